@@ -1,0 +1,22 @@
+"""The one representation: Triton source text plus a launch."""
+
+from .case import Case
+from .dtypes import Array, DType
+from .launch import Argument, Buffer, Constexpr, Domain, Launch, Role, Scalar
+from .program import Program, Site, site_of
+
+__all__ = [
+    "Argument",
+    "Array",
+    "Buffer",
+    "Case",
+    "Constexpr",
+    "DType",
+    "Domain",
+    "Launch",
+    "Program",
+    "Role",
+    "Scalar",
+    "Site",
+    "site_of",
+]

@@ -1,0 +1,56 @@
+"""A kernel and its launch."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from .launch import Argument, Constexpr, Launch
+from .program import Edit, Program, Site, site_of
+from .syntax import changed, expression
+
+IMPORTS = "import triton\nimport triton.language as tl\n"
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """Seeds, generated kernels, variants and reduction candidates are all cases."""
+
+    program: Program
+    launch: Launch
+    origin: str = ""
+    """Where it came from, such as a seed's name."""
+
+    @property
+    def module(self) -> str:
+        """The source as a Python module."""
+        return f"{IMPORTS}\n\n{self.program.text}"
+
+    def edited(self, edits: Mapping[Site, Edit]) -> Case:
+        return replace(self, program=self.program.replace(edits))
+
+    def with_launch(self, launch: Launch) -> Case:
+        return replace(self, launch=launch)
+
+    def with_arguments(self, *arguments: Argument) -> Case:
+        """Sets arguments by name. The kernel gains a parameter for a new one, and its
+        `tl.constexpr` annotation follows an argument that changes kind."""
+        kernel, old = self.program.kernel, self.launch
+        parameters = {parameter.arg: parameter for parameter in kernel.args.args}
+        updates = {
+            a.name: ast.arg(a.name, expression("tl.constexpr") if isinstance(a, Constexpr) else None)
+            for a in arguments
+            if a.name not in parameters or type(a) is not type(old[a.name])
+        }
+        case = self._with_parameters(list((parameters | updates).values())) if updates else self
+        return case.with_launch(old.with_arguments(*arguments))
+
+    def without_arguments(self, *names: str) -> Case:
+        """Drops arguments from the launch and from the kernel's parameters."""
+        kept = [parameter for parameter in self.program.kernel.args.args if parameter.arg not in names]
+        return self._with_parameters(kept).with_launch(self.launch.without(*names))
+
+    def _with_parameters(self, parameters: list[ast.arg]) -> Case:
+        kernel = self.program.kernel
+        return self.edited({site_of(kernel): changed(kernel, args=changed(kernel.args, args=parameters))})

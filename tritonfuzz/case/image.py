@@ -1,0 +1,49 @@
+"""A launch's memory as bytes: every buffer between guard zones, outputs and gaps poisoned."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .dtypes import Array
+from .launch import Buffer, Launch
+
+POISON = 0x5A
+"""Repeated, this byte is an unlikely value of every type. It is not NaN, which a kernel may compute."""
+GUARD = 256
+"""Bytes of poison on each side of a buffer, at least. Also the alignment of each."""
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    memory: Array
+    starts: dict[str, int]
+    """The byte at which each buffer's pointer points."""
+
+    @classmethod
+    def of(cls, launch: Launch) -> "Image":
+        starts, end = {}, 0
+        for buffer in launch.buffers.values():
+            size = buffer.dtype.numpy.itemsize
+            starts[buffer.name] = end + GUARD + buffer.offset * size
+            end = -(-(starts[buffer.name] + buffer.span * size + GUARD) // GUARD) * GUARD
+        image = cls(np.full(max(end, GUARD), POISON, np.uint8), starts)
+        for buffer in launch.buffers.values():
+            if buffer.data is not None:
+                image.span(buffer)[buffer.positions] = buffer.data
+        return image
+
+    def after(self, memory: bytes) -> "Image":
+        """The same layout over the bytes that a run left behind."""
+        return Image(np.frombuffer(memory, np.uint8), self.starts)
+
+    def extent(self, buffer: Buffer) -> slice:
+        start = self.starts[buffer.name]
+        return slice(start, start + buffer.span * buffer.dtype.numpy.itemsize)
+
+    def span(self, buffer: Buffer) -> Array:
+        """A view of the buffer from its first element to its last."""
+        return self.memory[self.extent(buffer)].view(buffer.dtype.numpy)
+
+    def contents(self, buffer: Buffer) -> Array:
+        contents: Array = self.span(buffer)[buffer.positions]
+        return contents

@@ -1,0 +1,177 @@
+"""Kernel source as an immutable tree whose statements and expressions have stable ids."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias
+
+Site: TypeAlias = str
+"""Names a statement or an expression. It survives edits elsewhere, and moves with its node."""
+
+Edit: TypeAlias = ast.AST | Sequence[ast.stmt]
+
+_SITED = (ast.stmt, ast.expr)
+_LEAVES = (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
+
+
+def site_of(node: ast.AST) -> Site:
+    site: Site = node.site  # type: ignore[attr-defined]
+    return site
+
+
+class Program:
+    """`@triton.jit` functions, with `triton.language` as `tl`. The last one is the entry kernel.
+
+    Programs share nodes with their callers: never change a node, use `replace`.
+    """
+
+    def __init__(self, tree: ast.Module) -> None:
+        self.tree = tree
+
+    @classmethod
+    def parse(cls, text: str) -> Program:
+        program = cls(ast.parse(text))
+        for number, node in enumerate(program.nodes):
+            node.site = str(number)  # type: ignore[union-attr]
+        if not program.functions:
+            raise ValueError("the source defines no kernel")
+        return program
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Program, (self.tree,)
+
+    @cached_property
+    def text(self) -> str:
+        return "\n\n\n".join(ast.unparse(statement) for statement in self.tree.body) + "\n"
+
+    @cached_property
+    def functions(self) -> dict[str, ast.FunctionDef]:
+        return {node.name: node for node in self.tree.body if isinstance(node, ast.FunctionDef)}
+
+    @property
+    def kernel(self) -> ast.FunctionDef:
+        return next(reversed(self.functions.values()))
+
+    @property
+    def parameters(self) -> list[str]:
+        return [parameter.arg for parameter in self.kernel.args.args]
+
+    @cached_property
+    def nodes(self) -> list[ast.stmt | ast.expr]:
+        """Every statement and expression, parents first."""
+        return list(walk(self.tree))
+
+    @cached_property
+    def statements(self) -> list[ast.stmt]:
+        """Every statement inside a function, nested ones included."""
+        return [n for n in self.nodes if isinstance(n, ast.stmt) and n not in self.tree.body]
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """Every identifier in use."""
+        parameters = [p.arg for function in self.functions.values() for p in function.args.args]
+        variables = [node.id for node in self.nodes if isinstance(node, ast.Name)]
+        return frozenset([*self.functions, *parameters, *variables])
+
+    @cached_property
+    def _by_site(self) -> dict[Site, ast.stmt | ast.expr]:
+        return {site_of(node): node for node in self.nodes}
+
+    @cached_property
+    def _parents(self) -> dict[Site, ast.stmt | ast.expr]:
+        return {site_of(child): node for node in self.nodes for child in children(node)}
+
+    def __contains__(self, site: Site) -> bool:
+        return site in self._by_site
+
+    def __getitem__(self, site: Site) -> Any:
+        return self._by_site[site]
+
+    def ancestors(self, site: Site) -> Iterator[ast.stmt | ast.expr]:
+        """The nodes around a site, from its parent out to its function."""
+        while parent := self._parents.get(site):
+            yield parent
+            site = site_of(parent)
+
+    def statement_of(self, site: Site) -> ast.stmt:
+        """The innermost statement that is or holds the site."""
+        return next(n for n in (self[site], *self.ancestors(site)) if isinstance(n, ast.stmt))
+
+    def function_of(self, site: Site) -> ast.FunctionDef:
+        return next(n for n in (self[site], *self.ancestors(site)) if isinstance(n, ast.FunctionDef))
+
+    def line_of(self, site: Site) -> int:
+        """The site's line in `text`."""
+        statement = self.statement_of(site)
+        ours = [node for node in self.nodes if isinstance(node, ast.stmt)]
+        printed = [node for node in walk(ast.parse(self.text)) if isinstance(node, ast.stmt)]
+        return printed[ours.index(statement)].lineno
+
+    def fresh(self, stem: str) -> str:
+        """An identifier that is not in use."""
+        numbered = (f"{stem}{number}" for number in itertools.count(2))
+        return next(name for name in itertools.chain([stem], numbered) if name not in self.names)
+
+    def replace(self, edits: Mapping[Site, Edit]) -> Program:
+        """Puts a node, or any number of statements, in the place of each site.
+
+        A replacement may hold nodes of this program, the replaced one too. Each keeps its site where
+        it first appears; new nodes and further copies get sites derived from the edited one. Sites
+        inside a replacement are not edited again. An emptied body becomes `pass`.
+        """
+        taken: set[Site] = set()
+        counters = {site: itertools.count() for site in edits}
+
+        def new_site(anchor: Site) -> Site:
+            sites = (f"{anchor}.{number}" for number in counters.setdefault(anchor, itertools.count()))
+            return next(site for site in sites if site not in taken and site not in self)
+
+        def copy(node: Any, anchor: Site | None) -> Any:
+            if not isinstance(node, ast.AST) or isinstance(node, _LEAVES):
+                return node
+            site: Any = getattr(node, "site", None)
+            if anchor is None and site in edits:
+                edit = edits[site]
+                return copy(edit, site) if isinstance(edit, ast.AST) else [copy(n, site) for n in edit]
+            twin: Any = type(node).__new__(type(node))
+            twin.lineno = 0
+            if isinstance(node, _SITED):
+                twin.site = new_site(anchor or str(site)) if site is None or site in taken else site
+                taken.add(twin.site)
+            for name in node._fields:
+                value = getattr(node, name, [] if name == "type_params" else None)
+                if isinstance(value, list):
+                    copies = (copy(item, anchor) for item in value)
+                    value = [n for item in copies for n in (item if isinstance(item, list) else [item])]
+                    if name == "body" and not value:
+                        value = [copy(ast.Pass(), anchor or site)]
+                else:
+                    value = copy(value, anchor)
+                setattr(twin, name, value)
+            return twin
+
+        return Program(copy(self.tree, None))
+
+
+def children(node: ast.AST) -> Iterator[ast.stmt | ast.expr]:
+    """The statements and expressions directly below a node, seen through keywords and the like."""
+    for name in node._fields:
+        value = getattr(node, name, None)
+        for child in value if isinstance(value, list) else (value,):
+            if isinstance(child, _SITED):
+                yield child
+            elif isinstance(child, ast.AST) and not isinstance(child, _LEAVES):
+                yield from children(child)
+
+
+def walk(root: ast.AST) -> Iterator[ast.stmt | ast.expr]:
+    """A node and the statements and expressions below it, parents first."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, _SITED):
+            yield node
+        pending.extend(reversed(list(children(node))))

@@ -1,0 +1,136 @@
+"""Atomic updates. Their order is unspecified, so a contended element keeps only what every order gives."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..case import Array
+from .memory import Memory, Region
+from .rounding import subnormal
+from .summation import Summation
+from .values import UNDEFINED, Tensor, either_zero, undefined_where
+
+_COMMUTING = {
+    "add": np.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+_KINDS = (*_COMMUTING, "xchg", "cas")
+_SUMMED = ("total", "mass", "count", "inherited")
+
+
+class _History:
+    """The atomics that one buffer has seen."""
+
+    def __init__(self, region: Region) -> None:
+        size = region.values.size
+        self.kind = np.zeros(size, np.int8)
+        self.contended = np.zeros(size, bool)
+        self.observed = np.zeros(size, bool)
+        """Elements whose old value was returned to the kernel as defined."""
+        self.sums = {name: np.zeros(size) for name in (*_SUMMED, "grain")}
+
+
+class Atomics:
+    def __init__(self, memory: Memory, contended: dict[str, Array]) -> None:
+        """`contended` is what an earlier evaluation of the same launch came to know."""
+        self._memory = memory
+        self._known = contended
+        self._histories: dict[str, _History] = {}
+
+    def contended(self) -> dict[str, Array]:
+        return {name: history.contended for name, history in self._histories.items()}
+
+    def misled(self) -> bool:
+        """Whether a result was taken as defined, and a later update could have come before it."""
+        return any((history.contended & history.observed).any() for history in self._histories.values())
+
+    def update(
+        self,
+        kind: str,
+        pointer: Tensor,
+        mask: Array | None,
+        value: Tensor,
+        compare: Tensor | None = None,
+        *,
+        result_used: bool,
+    ) -> Tensor:
+        """Applies the update, and returns the old values. All operands have the pointer's shape."""
+        memory = self._memory
+        old, old_error = np.zeros_like(value.values).flatten(), np.full(value.values.size, UNDEFINED)
+        for region, lanes, at in memory.locate(pointer, mask, "atomic update"):
+            name = region.buffer.name
+            memory.forbid(region, at, "atomic update", load=region.reads, store=region.writes)
+            if name not in self._histories:
+                self._histories[name] = _History(region)
+            history = self._histories[name]
+            racing = memory.unordered(region.atomics, at)
+            contended = racing | (np.bincount(at)[at] > 1)
+            history.contended[at[contended]] = True
+            unknown = history.contended[at] | (self._known[name][at] if name in self._known else False)
+            old[lanes], old_error[lanes] = region.values[at], np.where(unknown, UNDEFINED, region.error[at])
+            history.observed[at[~unknown]] |= result_used
+
+            spoilt = racing & (history.kind[at] != _KINDS.index(kind))
+            operand = _lanes(value, lanes)
+            if kind not in _COMMUTING:
+                _exchange(region, at, operand, compare and _lanes(compare, lanes))
+                spoilt |= contended
+            elif kind == "add" and value.dtype.is_float:
+                _add_floats(region, history, at, operand, racing)
+            else:
+                _combine(region, _COMMUTING[kind], at, operand)
+            region.error[at[spoilt]] = history.sums["inherited"][at[spoilt]] = UNDEFINED
+            history.kind[at] = _KINDS.index(kind)
+            region.atomics.note(at, memory.epoch)
+        return Tensor(value.dtype, old.reshape(pointer.shape), old_error.reshape(pointer.shape))
+
+
+def _lanes(tensor: Tensor, lanes: Array) -> Tensor:
+    return tensor.moved(lambda array: array.ravel()[lanes])
+
+
+def _held(region: Region, at: Array) -> Tensor:
+    return Tensor(region.buffer.dtype, region.values[at], region.error[at])
+
+
+def _exchange(region: Region, at: Array, new: Tensor, compare: Tensor | None) -> None:
+    held = _held(region, at)
+    swap, unsure = np.ones(at.size, bool), np.zeros(at.size, bool)
+    if compare is not None:
+        # The comparison is of bits.
+        swap = (held.values == compare.values) & (np.signbit(held.values) == np.signbit(compare.values))
+        unsure = (held.full_bound + compare.bound > 0) | (held.values != held.values)
+    region.values[at] = np.where(swap, new.values, held.values)
+    region.error[at] = np.where(swap, new.bound, held.bound) + undefined_where(unsure)
+
+
+def _combine(region: Region, ufunc: np.ufunc, at: Array, operand: Tensor) -> None:
+    ufunc.at(region.values, at, operand.values)
+    np.maximum.at(region.error, at, operand.full_bound)
+    if operand.dtype.is_float:
+        held = either_zero(_held(region, at))
+        unsure = np.isnan(held.values) | (np.isinf(held.values) & (held.full_bound > 0))
+        region.error[at] = held.bound + undefined_where(unsure)
+
+
+def _add_floats(region: Region, history: _History, at: Array, operand: Tensor, racing: Array) -> None:
+    def terms(tensor: Tensor) -> Summation:
+        # Atomic addition flushes subnormals.
+        flushed = subnormal(tensor) * tensor.dtype.min_normal
+        return Summation.of(Tensor(tensor.dtype, tensor.values, tensor.bound + flushed))
+
+    sums, dtype = history.sums, operand.dtype
+    start, added = terms(_held(region, at[~racing])), terms(operand)
+    for name, array in sums.items():
+        array[at[~racing]] = getattr(start, name)
+        (np.minimum if name == "grain" else np.add).at(array, at, getattr(added, name))
+    total = Summation(bits=dtype.precision, **{name: array[at] for name, array in sums.items()})
+    flushed = (total.grain < dtype.min_normal) * total.count * dtype.min_normal
+    result = replace(total, inherited=total.inherited + flushed).result(dtype)
+    region.values[at], region.error[at] = result.values, result.bound

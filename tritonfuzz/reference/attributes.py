@@ -1,0 +1,152 @@
+"""What names and attributes mean: the `tl` module, methods of tensors, and Python's builtins."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from math import prod
+from typing import Any
+
+from ..case import DType, dtypes
+from .errors import Rejected, Unknown
+from .run import OPERATIONS, Run
+from .values import Composite, Tensor, Value
+
+
+@dataclass(frozen=True)
+class Module:
+    name: str
+
+
+@dataclass(frozen=True)
+class Operation:
+    """An entry of `OPERATIONS`, with the receiver if it was named as a method."""
+
+    name: str
+    receiver: tuple[Value, ...] = ()
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function that takes the `Run` and is no `tl` operation."""
+
+    function: Callable[..., Value]
+
+
+@dataclass(frozen=True)
+class TensorType:
+    """What `x.type` gives."""
+
+    scalar: DType
+    shape: tuple[int, ...]
+
+
+def compile_time(function: Callable[..., Value]) -> Builtin:
+    def apply(run: Run, *arguments: Value, **keywords: Value) -> Value:
+        if any(isinstance(argument, Tensor) for argument in arguments):
+            raise Rejected("a compile-time function is given a run-time value")
+        return function(*arguments, **keywords)
+
+    return Builtin(apply)
+
+
+def _extreme(name: str, python: Callable[..., Value]) -> Builtin:
+    def apply(run: Run, *values: Value) -> Value:
+        if not any(isinstance(value, Tensor) for value in values):
+            return python(*values)
+        return reduce(lambda a, b: OPERATIONS[name](run, a, b), values)
+
+    return Builtin(apply)
+
+
+GLOBALS: dict[str, Value] = {
+    "tl": Module("tl"),
+    "triton": Module("triton"),
+    "range": Operation("range"),
+    "min": _extreme("minimum", min),
+    "max": _extreme("maximum", max),
+    **{function.__name__: compile_time(function) for function in (float, int, len)},
+}
+
+_MEMBERS: dict[str, dict[str, Value]] = {
+    "triton": {
+        "language": Module("tl"),
+        "cdiv": compile_time(lambda a, b: -(-a // b)),
+        "next_power_of_2": compile_time(lambda n: 1 << (n - 1).bit_length()),
+    },
+    "tl": {
+        "math": Module("tl"),
+        "PropagateNan": Module("tl.PropagateNan"),
+        "constexpr": compile_time(lambda value: value),
+        "pointer_type": compile_time(lambda dtype: dtype.pointer),
+        **{dtype.name: dtype for dtype in dtypes.ALL},
+    },
+    "tl.PropagateNan": {"ALL": True, "NONE": False},
+}
+
+_DTYPE_TESTS: dict[str, Callable[[DType], bool]] = {
+    "is_floating": lambda dtype: dtype.is_float,
+    "is_int": lambda dtype: dtype.is_int,
+    "is_int_signed": lambda dtype: dtype.is_signed,
+    "is_int_unsigned": lambda dtype: dtype.is_int and not dtype.is_signed,
+    "is_bool": lambda dtype: dtype is dtypes.int1,
+    "is_ptr": lambda dtype: dtype.is_pointer,
+    "is_fp8": lambda dtype: dtype.is_fp8,
+    "is_fp16": lambda dtype: dtype is dtypes.float16,
+    "is_bf16": lambda dtype: dtype is dtypes.bfloat16,
+    "is_fp32": lambda dtype: dtype is dtypes.float32,
+    "is_fp64": lambda dtype: dtype is dtypes.float64,
+}
+
+
+def attribute(run: Run, owner: Value, name: str) -> Value:
+    match owner, name:
+        case Module(module), _ if name in _MEMBERS[module]:
+            return _MEMBERS[module][name]
+        case Module("tl"), _ if name in OPERATIONS:
+            return Operation(name)
+        case Tensor(), "dtype":
+            return owner.dtype
+        case Tensor() | TensorType(), "shape":
+            return owner.shape
+        case Tensor(), "numel":
+            return prod(owner.shape)
+        case Tensor(), "type":
+            return TensorType(owner.dtype, owner.shape) if owner.shape else owner.dtype
+        case Tensor(), "T":
+            return OPERATIONS["trans"](run, owner)
+        case Tensor(), _ if name == "to" or name in OPERATIONS:
+            return Operation("cast" if name == "to" else name, (owner,))
+        case Composite(), _:
+            return owner.attribute(name)
+        case TensorType(), "scalar" | "element_ty":
+            return owner.scalar
+        case DType(), "scalar":
+            return owner
+        case DType(pointee=DType()), "element_ty":
+            return owner.pointee
+        case DType(), "primitive_bitwidth" | "int_bitwidth":
+            return owner.bits
+        case DType(), _ if name in _DTYPE_TESTS:
+            return compile_time(lambda: _DTYPE_TESTS[name](owner))
+        case int() | float(), "value":
+            return owner
+        case int() | float(), _:
+            raise Rejected(f"a compile-time number has no attribute {name}")
+    described = owner.name if isinstance(owner, Module) else type(owner).__name__.lower()
+    raise Unknown(f"the reference does not know {described}.{name}")
+
+
+def subscript(run: Run, owner: Value, index: Any) -> Value:
+    if isinstance(owner, tuple):
+        if not isinstance(index, int | slice) or (isinstance(index, int) and index >= len(owner)):
+            raise Rejected("a tuple needs a compile-time index within its length")
+        return operator.getitem(owner, index)
+    items = index if isinstance(index, tuple) else (index,)
+    if not isinstance(owner, Tensor) or any(item is not None and item != slice(None) for item in items):
+        raise Rejected("a tensor takes only `:` and `None` as indices")
+    if sum(item is not None for item in items) > len(owner.shape):
+        raise Rejected("a tensor is given too many indices")
+    return OPERATIONS["expand_dims"](run, owner, tuple(i for i, item in enumerate(items) if item is None))

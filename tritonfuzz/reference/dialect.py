@@ -1,0 +1,28 @@
+"""What differs between Triton front ends: result types and features, never values."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A stack's answers to the probes in `stacks/probes.py`. The defaults type like Triton 3.6."""
+
+    weak_literals: bool = True
+    """A literal in arithmetic or `where` takes the tensor's type, instead of int32 or float32."""
+    weak_literals_everywhere: bool = False
+    """So does one in a comparison, `maximum`, `minimum`, `clamp` or `fma`."""
+    bool_loads: bool = True
+    """A load through `*i1` gives int1, not int8."""
+    widens: frozenset[str] = frozenset({"sum", "cumsum"})
+    """Which of `sum`, `cumsum` and `cumprod` turn narrow integers into 32 bits."""
+    keeps_bfloat16: frozenset[str] = frozenset({"sum"})
+    """Which of `sum`, `cumsum`, `cumprod`, `max` and `maximum` leave bfloat16 unpromoted."""
+    c_remainder: bool = True
+    """Float `%` is C's `fmod`. Where it is not, its meaning is undocumented."""
+    zero_fill: bool = True
+    """Masked lanes of a load with no `other` hold zero."""
+    lacks: frozenset[str] = frozenset()
+    """Names in `triton.language`, and probed forms, that the stack does not have."""
+
+    def has(self, *features: str) -> bool:
+        return self.lacks.isdisjoint(features)

@@ -1,0 +1,122 @@
+"""Running a case: every program of the grid, on the launch's data."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..case import Array, Case, Site, site_of
+from .dialect import Dialect
+from .errors import Invalid, Unevaluable, Unknown
+from .memory import Expected
+from .ops import Range, to_tensor
+from .run import Helper
+from .values import Tensor, Value
+from .walker import Walker
+
+STEP_LIMIT = 200_000
+"""Statements that one launch may execute."""
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    outputs: dict[str, Expected]
+    """One for each writable buffer."""
+    ran: frozenset[Site]
+    """The statements that some program executed."""
+    values: dict[Site, list[Value]]
+    """Each expression's value every time that it ran, if recording was asked for."""
+    in_place: frozenset[Site]
+    """Statements that overwrite what their program read, with no barrier. That races if two threads
+    hold one lane, so a finding must survive a barrier before each."""
+    zero_filled: frozenset[Site]
+    """Loads with masked lanes and no `other`. A finding must survive `other=0` in each."""
+
+    @property
+    def written_lanes(self) -> int:
+        return sum(int(expected.written.sum()) for expected in self.outputs.values())
+
+    @property
+    def checked_lanes(self) -> int:
+        return sum(int(expected.checked.sum()) for expected in self.outputs.values())
+
+
+def evaluate(case: Case, dialect: Dialect, *, record: bool = False) -> Evaluation:
+    """Raises `Unevaluable` for a case with no meaning. Code that does not run is left to `survey`."""
+    kind = _Recorder if record else _Evaluator
+    try:
+        with np.errstate(all="ignore"):
+            evaluator = kind(case, dialect, {})
+            evaluator.launch()
+            while evaluator.atomics.misled():
+                evaluator = kind(case, dialect, evaluator.atomics.contended())
+                evaluator.launch()
+    except Unevaluable as error:
+        error.locate(case.program)
+        raise
+    memory = evaluator.memory
+    return Evaluation(
+        {region.buffer.name: region.expected() for region in memory.regions if region.buffer.writable},
+        frozenset(map(site_of, evaluator.ran)),
+        dict(evaluator.values),
+        frozenset(memory.in_place),
+        frozenset(evaluator.zero_filled),
+    )
+
+
+class _Evaluator(Walker):
+    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array]) -> None:
+        super().__init__(case, dialect, contended)
+        self.ran: set[ast.stmt] = set()
+        self.values: defaultdict[Site, list[Value]] = defaultdict(list)
+        self._steps = 0
+
+    def launch(self) -> None:
+        arguments, kernel = self.kernel_arguments(), Helper(self.case.program.kernel)
+        for x, y, z in itertools.product(*map(range, self.grid)):
+            self.program_id = x, y, z
+            self.memory.start_program()
+            self.invoke(kernel, **arguments)
+
+    def execute(self, statement: ast.stmt) -> None:
+        self._steps += 1
+        if self._steps > STEP_LIMIT:
+            raise Unknown(f"the launch runs more than {STEP_LIMIT:,} statements")
+        self.ran.add(statement)
+        super().execute(statement)
+
+    def branch(self, condition: Tensor, node: ast.If) -> None:
+        self.block(node.body if _decide(condition) else node.orelse)
+
+    def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
+        return to_tensor(self.value(node.body if _decide(condition) else node.orelse))
+
+    def loop(self, bounds: Range, node: ast.For) -> None:
+        assert isinstance(node.target, ast.Name)
+        for index in bounds.indices():
+            self.scope[node.target.id] = Tensor(bounds.dtype, index)
+            self.block(node.body)
+
+    def on_While(self, node: ast.While) -> None:
+        while _decide(self.condition(node.test)):
+            self.block(node.body)
+
+
+class _Recorder(_Evaluator):
+    def value(self, node: ast.expr) -> Value:
+        value = super().value(node)
+        if not self.tracing:
+            self.values[site_of(node)].append(value)
+        return value
+
+
+def _decide(condition: Tensor | bool) -> bool:
+    if isinstance(condition, bool):
+        return condition
+    if condition.error is not None:
+        raise Invalid("an undefined value reaches a branch")
+    return bool(condition.values)

@@ -1,0 +1,205 @@
+"""Static facts about a case: what holds on every input, in dead code too.
+
+They come from a survey, which visits both sides of each branch and each loop body once, as Triton's
+front end does, and enforces its rules on scopes and types.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..case import Case, Site, site_of
+from ..case.syntax import changed, expression, writes
+from .attributes import Operation
+from .dialect import Dialect
+from .errors import Unevaluable, require
+from .ops import Range, to_tensor
+from .run import OPERATIONS, Helper
+from .values import Const, Tensor, Tile, Value, type_of
+from .walker import Return, Scope, Walker
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of a `tl` operation, as a function or as a method."""
+
+    node: ast.Call
+    name: str
+    is_method: bool
+
+    @property
+    def site(self) -> Site:
+        return site_of(self.node)
+
+    @property
+    def arguments(self) -> dict[str, ast.expr]:
+        """By parameter name, a method's receiver included. A `*rest` parameter is left out."""
+        given = dict(zip(_parameters(self.name), self._positional, strict=False))
+        return given | {str(keyword.arg): keyword.value for keyword in self.node.keywords}
+
+    @property
+    def _positional(self) -> list[ast.expr]:
+        receiver = [self.node.func.value] if self.is_method else []  # type: ignore[attr-defined]
+        return [*receiver, *self.node.args]
+
+    def with_arguments(self, **changes: Any) -> ast.Call:
+        """The call with other arguments: nodes or compile-time values. None drops one."""
+        new = {name: None if v is None else expression("V", V=v) for name, v in changes.items()}
+        positional, names = self._positional, _parameters(self.name)
+        keywords = {str(keyword.arg): keyword.value for keyword in self.node.keywords}
+        for index, name in reversed(list(enumerate(names[: len(positional)]))):
+            if name in new and (node := new.pop(name)) is not None:
+                positional[index] = node
+            elif name in changes:
+                keywords = dict(zip(names[index + 1 :], positional[index + 1 :], strict=False)) | keywords
+                del positional[index:]
+        function = changed(self.node.func, value=positional.pop(0)) if self.is_method else self.node.func
+        kept = [ast.keyword(name, node) for name, node in (keywords | new).items() if node is not None]
+        return changed(self.node, func=function, args=positional, keywords=kept)
+
+
+@cache
+def _parameters(name: str) -> list[str]:
+    parameters = list(inspect.signature(OPERATIONS[name]).parameters.values())[1:]
+    return [parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_OR_KEYWORD]
+
+
+@dataclass(eq=False)
+class Facts:
+    """Code under a constexpr condition that is false has none."""
+
+    dialect: Dialect
+    calls: dict[Site, Call] = field(default_factory=dict)
+    combiners: set[str] = field(default_factory=set)
+    """Functions that run inside a reduction or a scan, on scalars."""
+    _values: dict[Site, list[Value]] = field(default_factory=dict)
+    _scopes: dict[Site, list[Scope]] = field(default_factory=dict)
+
+    def type_of(self, node: ast.expr) -> Any:
+        """A `Tile`, a `Const` or a tuple of types. None if it differs between calls or unrolled trips."""
+        return _common_type(self._values.get(site_of(node), []))
+
+    def tile(self, node: ast.expr) -> Tile | None:
+        """The type of a run-time tensor or scalar."""
+        found = self.type_of(node)
+        return found if isinstance(found, Tile) else None
+
+    def const(self, node: ast.expr | None, default: Any = None) -> Any:
+        """The value of a compile-time expression; `default` for a missing one; else None."""
+        found = Const(default) if node is None else self.type_of(node)
+        return found.value if isinstance(found, Const) else None
+
+    def visited(self, node: ast.stmt | ast.expr) -> bool:
+        return site_of(node) in self._scopes or site_of(node) in self._values
+
+    def scope(self, statement: ast.stmt) -> dict[str, Any]:
+        """The types of the variables that are visible just before a statement."""
+        scopes = self._scopes.get(site_of(statement), [{}])
+        names = (name for name in scopes[0] if all(name in scope for scope in scopes))
+        return {name: _common_type([scope[name] for scope in scopes]) for name in names}
+
+    def calls_to(self, names: Container[str]) -> Iterator[Call]:
+        return (call for call in self.calls.values() if call.name in names)
+
+
+def _common_type(values: list[Value]) -> Any:
+    types = [type_of(value) for value in values]
+    return types[0] if types and all(other == types[0] for other in types[1:]) else None
+
+
+def survey(case: Case, dialect: Dialect) -> Facts:
+    """Raises `Unevaluable` for a kernel that the front end would refuse. Needs no data."""
+    surveyor = _Surveyor(case, dialect)
+    try:
+        with np.errstate(all="ignore"):
+            surveyor.invoke(Helper(case.program.kernel), **surveyor.kernel_arguments())
+    except Unevaluable as error:
+        error.locate(case.program)
+        raise
+    return surveyor.facts
+
+
+class _Surveyor(Walker):
+    surveying = True
+
+    def __init__(self, case: Case, dialect: Dialect) -> None:
+        super().__init__(case, dialect, {})
+        self.facts = Facts(dialect)
+        self._returned: list[Value] = []
+        self._loops = 0
+
+    def execute(self, statement: ast.stmt) -> None:
+        self.facts._scopes.setdefault(site_of(statement), []).append(dict(self.scope))
+        super().execute(statement)
+
+    def value(self, node: ast.expr) -> Value:
+        value = super().value(node)
+        self.facts._values.setdefault(site_of(node), []).append(value)
+        if isinstance(node, ast.Call):
+            callee = self.facts._values[site_of(node.func)][-1]
+            if isinstance(callee, Operation):
+                self.facts.calls[site_of(node)] = Call(node, callee.name, bool(callee.receiver))
+        return value
+
+    def function_body(self, definition: ast.FunctionDef) -> Value:
+        if self.tracing:
+            self.facts.combiners.add(definition.name)
+        outer = self._returned, self._loops
+        self._returned, self._loops = [], 0
+        result = super().function_body(definition)
+        alike = all(type_of(value) == type_of(result) for value in self._returned)
+        require(alike, f"{definition.name} returns values of different types")
+        self._returned, self._loops = outer
+        return result
+
+    def on_Return(self, node: ast.Return) -> None:
+        require(not self._loops, "a loop cannot hold a return")
+        super().on_Return(node)
+
+    def _region(self, statements: list[ast.stmt], **defined: Value) -> tuple[Scope, Return | None]:
+        """Visits a nested block, which may not change the type of a variable from outside."""
+        outer, returned = self.scope, None
+        self.scope = outer | defined
+        try:
+            self.block(statements)
+        except Return as early:
+            self._returned.append(early.value)
+            returned = early
+        inner, self.scope = self.scope, outer
+        for name, value in outer.items():
+            if name not in defined and inner.get(name) is not value:
+                same = name in inner and type_of(inner[name]) == type_of(value)
+                require(same, f"{name} changes type in a branch or a loop")
+        return inner, returned
+
+    def branch(self, condition: Tensor, node: ast.If) -> None:
+        (then, then_return), (otherwise, else_return) = self._region(node.body), self._region(node.orelse)
+        for name in then.keys() & otherwise.keys() - self.scope.keys():
+            require(type_of(then[name]) == type_of(otherwise[name]), f"{name} differs in type between arms")
+        self.scope.update((name, value) for name, value in then.items() if name in otherwise)
+        if then_return and else_return:
+            raise then_return
+
+    def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
+        then, otherwise = to_tensor(self.value(node.body)), to_tensor(self.value(node.orelse))
+        require(type_of(then) == type_of(otherwise), "the arms of a conditional differ in type")
+        return then
+
+    def loop(self, bounds: Range, node: ast.For) -> None:
+        self._loop_body(node.body, **dict.fromkeys(writes(node.target), Tensor(bounds.dtype, 0)))
+
+    def on_While(self, node: ast.While) -> None:
+        require(isinstance(self.condition(node.test), Tensor), "a while loop needs a run-time condition")
+        self._loop_body(node.body)
+
+    def _loop_body(self, body: list[ast.stmt], **defined: Value) -> None:
+        self._loops += 1
+        self._region(body, **defined)
+        self._loops -= 1

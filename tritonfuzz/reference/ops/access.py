@@ -1,0 +1,128 @@
+"""Loads, stores and atomics through tensors of pointers."""
+
+import ast
+
+import numpy as np
+
+from ...case import Array, DType, dtypes, site_of
+from ..errors import Invalid, Unknown, require
+from ..run import Run, operation
+from ..values import UNDEFINED, Tensor, Value
+from .casts import convert, to_tensor
+from .promotion import common_shape
+from .shape import spread
+
+
+def _pointee(run: Run, pointer: Value) -> DType:
+    require(isinstance(pointer, Tensor) and pointer.dtype.is_pointer, "memory is reached through pointers")
+    if run.tracing:
+        raise Unknown("the reference does not know memory accesses in a combiner")
+    return pointer.dtype.pointee  # type: ignore[no-any-return]
+
+
+def _mask(run: Run, mask: Value, shape: tuple[int, ...]) -> Array | None:
+    if mask is None:
+        return None
+    mask = spread(to_tensor(mask), shape)
+    require(mask.dtype is dtypes.int1, "a mask is int1")
+    if mask.error is not None and not run.surveying:
+        raise Invalid("an undefined value reaches a mask")
+    return np.asarray(mask.values)
+
+
+def _element(value: Value, dtype: DType, shape: tuple[int, ...]) -> Tensor:
+    """A value as memory of that type takes it."""
+    value = to_tensor(value)
+    if dtype is not dtypes.int1 or value.dtype is dtypes.int1:
+        return spread(convert(value, dtype), shape)
+    # Triton treats `*i1` as `*i8`, so other values would leave bytes that are no booleans.
+    byte = convert(value, dtypes.int8)
+    return spread(Tensor(dtype, byte.values == 1, np.where(byte.values >> 1, UNDEFINED, byte.bound)), shape)
+
+
+@operation("load")
+def load(
+    run: Run,
+    pointer: Value,
+    mask: Value = None,
+    other: Value = None,
+    *,
+    cache_modifier: str = "",
+    eviction_policy: str = "",
+    volatile: bool = False,
+) -> Tensor:
+    dtype = _pointee(run, pointer)
+    require(mask is not None or other is None, "`other` needs a mask")
+    if pointer.shape and mask is not None:
+        pointer = spread(pointer, common_shape(pointer, to_tensor(mask)))
+    lanes = _mask(run, mask, pointer.shape)
+    if other is not None:
+        result = _element(other, dtype, pointer.shape)
+    else:
+        partial = lanes is not None and not lanes.all()
+        undefined = partial and not run.dialect.zero_fill
+        result = Tensor(dtype, np.zeros(pointer.shape), UNDEFINED if undefined else None)
+        if partial and not undefined and run.call:
+            run.zero_filled.add(site_of(run.call))
+    if not run.surveying:
+        result = run.memory.load(pointer, lanes, result)
+    return convert(result, dtypes.int8) if dtype is dtypes.int1 and not run.dialect.bool_loads else result
+
+
+@operation("store")
+def store(
+    run: Run,
+    pointer: Value,
+    value: Value,
+    mask: Value = None,
+    *,
+    cache_modifier: str = "",
+    eviction_policy: str = "",
+) -> None:
+    value = _element(value, _pointee(run, pointer), pointer.shape)
+    lanes = _mask(run, mask, pointer.shape)
+    if not run.surveying:
+        run.memory.store(pointer, lanes, value, site_of(run.statement))
+
+
+def _atomic(run: Run, kind: str, pointer: Value, value: Value, mask: Value, compare: Value = None) -> Tensor:
+    dtype = _pointee(run, pointer)
+    require(
+        dtype.bits >= 32 or (dtype.is_float and dtype.bits == 16 and kind == "add"), f"no atomic for {dtype}"
+    )
+    require(dtype.is_int or kind not in ("and", "or", "xor"), "bitwise atomics need integers")
+    value, lanes = _element(value, dtype, pointer.shape), _mask(run, mask, pointer.shape)
+    compare = None if compare is None else _element(compare, dtype, pointer.shape)
+    if run.surveying:
+        return value  # type: ignore[no-any-return]
+    used = not (isinstance(run.statement, ast.Expr) and run.statement.value is run.call)
+    return run.atomics.update(kind, pointer, lanes, value, compare, result_used=used)
+
+
+def _register_atomic(kind: str) -> None:
+    @operation(f"atomic_{kind}")
+    def atomic(
+        run: Run,
+        pointer: Value,
+        val: Value,
+        mask: Value = None,
+        sem: str | None = None,
+        scope: str | None = None,
+    ) -> Tensor:
+        return _atomic(run, kind, pointer, val, mask)
+
+
+for _kind in ("add", "max", "min", "and", "or", "xor", "xchg"):
+    _register_atomic(_kind)
+
+
+@operation("atomic_cas")
+def atomic_cas(
+    run: Run, pointer: Value, cmp: Value, val: Value, sem: str | None = None, scope: str | None = None
+) -> Tensor:
+    return _atomic(run, "cas", pointer, val, None, cmp)
+
+
+@operation("debug_barrier")
+def debug_barrier(run: Run) -> None:
+    run.memory.barrier()

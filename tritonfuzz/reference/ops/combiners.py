@@ -1,0 +1,168 @@
+"""Reductions and scans with a combiner of the kernel's own."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...case import Array, DType
+from .. import regrouping
+from ..errors import require
+from ..primitive import primitive
+from ..regrouping import Polynomial
+from ..run import Run, operation
+from ..tape import Slot, Step, Tape
+from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
+from .arithmetic import multiply
+from .reductions import accumulated, along
+from .shape import block, concatenate, reshape, wrap_axis
+
+Lanes: TypeAlias = tuple[Any, ...]
+"""A `Tensor` or a `Polynomial` for each operand, with the combined axis first."""
+Combine: TypeAlias = Callable[[Lanes, Lanes], Lanes]
+
+
+def _take(lanes: Lanes, index: Any) -> Lanes:
+    return tuple(x.moved(lambda array: array[index]) for x in lanes)
+
+
+def _join(first: Lanes, second: Lanes) -> Lanes:
+    return tuple(
+        concatenate.numpy(a, b, 0)
+        if isinstance(a, Tensor)
+        else Polynomial(a.dtype, np.concatenate((a.parts, b.parts)))
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def _doubling_scan(combine: Combine, lanes: Lanes, length: int) -> Lanes:
+    step = 1
+    while step < length:
+        combined = combine(_take(lanes, slice(-step)), _take(lanes, slice(step, None)))
+        lanes, step = _join(_take(lanes, slice(step)), combined), step * 2
+    return lanes
+
+
+def _tree(combine: Combine, lanes: Lanes, length: int, halves: bool) -> Lanes:
+    """Combines neighbours, or else the second half with the first, until one lane is left."""
+    while length > 1:
+        length //= 2
+        left, right = (
+            (slice(length, None), slice(length)) if halves else (slice(0, None, 2), slice(1, None, 2))
+        )
+        lanes = combine(_take(lanes, left), _take(lanes, right))
+    return _take(lanes, 0)
+
+
+def _regrouped(
+    tape: Tape, operands: tuple[Tensor, ...], schedule: Callable[[Combine, Lanes, int], Lanes]
+) -> list[Tensor]:
+    """The combiner applied along the first axis on one schedule, with a bound that holds for all."""
+    length, roundings = operands[0].shape[0], regrouping.roundings(tape)
+
+    def lifted(lanes: Lanes) -> Lanes:
+        return tuple(
+            Polynomial.of(x) if roundings and isinstance(x, Tensor) and x.dtype.is_float else x for x in lanes
+        )
+
+    def combine(left: Lanes, right: Lanes) -> Lanes:
+        shape = left[0].shape if isinstance(left[0], Tensor) else left[0].parts.shape[:-1]
+        widen = partial(Tensor.moved, move=lambda array: np.broadcast_to(array, shape))
+        if roundings:
+            return lifted(tape.replay((*left, *right), regrouping.apply, widen))
+        return tape.replay((*left, *right), constant=widen)
+
+    results = schedule(combine, lifted(operands), length)
+    return [
+        x.result(roundings * (length - 1)) if isinstance(x, Polynomial) else either_zero(x) for x in results
+    ]
+
+
+def _unordered(operands: tuple[Tensor, ...]) -> Array:
+    """Lanes that hold NaN, with which a combiner that compares is not associative."""
+    return np.asarray(np.logical_or.reduce([x.values != x.values for x in operands]))
+
+
+def _apart(first: list[Tensor], second: list[Tensor]) -> Array:
+    """Where two schedules disagree, which shows that the order matters."""
+    apart = (
+        (a.values != b.values) & ~(np.abs(a.values * 1.0 - b.values * 1.0) < a.bound + b.bound)
+        for a, b in zip(first, second, strict=True)
+    )
+    return np.asarray(np.logical_or.reduce(list(apart)))
+
+
+def _unless(lanes: Array, results: list[Tensor]) -> list[Tensor]:
+    return [Tensor(x.dtype, x.values, np.fmin(x.bound + undefined_where(lanes), UNDEFINED)) for x in results]
+
+
+def _scan_in_jax(jax: Any, operands: Lanes, tape: Tape, axis: int, reverse: bool) -> Any:
+    return jax.lax.associative_scan(lambda a, b: tape.replay_in_jax(jax, (*a, *b)), operands, reverse, axis)
+
+
+@primitive(jax=_scan_in_jax)
+def _scan(operands: tuple[Tensor, ...], tape: Tape, axis: int, reverse: bool) -> tuple[Tensor, ...]:
+    step = -1 if reverse else 1
+    front = tuple(x.moved(lambda array: np.moveaxis(array, axis, 0)[::step]) for x in operands)
+    results = _regrouped(tape, front, _doubling_scan)
+    unsure = np.logical_or.accumulate(_unordered(front))
+    if (length := front[0].shape[0]) > 2:
+        # The doubling scan brackets its last lane as a balanced tree; this brackets it otherwise.
+        def lopsided(combine: Combine, lanes: Lanes, length: int) -> Lanes:
+            most = _doubling_scan(combine, _take(lanes, slice(-1)), length - 1)
+            return combine(_take(most, slice(1, None)), _take(lanes, slice(2, None)))
+
+        other = _regrouped(tape, front, lopsided)
+        unsure = unsure | _apart(list(_take(tuple(results), slice(2, length))), other).any(0)
+    return tuple(x.moved(lambda array: np.moveaxis(array[::step], 0, axis)) for x in _unless(unsure, results))
+
+
+def _reduce_in_jax(jax: Any, operands: Lanes, tape: Tape, axis: int) -> Any:
+    return tuple(jax.numpy.take(x, -1, axis) for x in _scan_in_jax(jax, operands, tape, axis, False))
+
+
+@primitive(jax=_reduce_in_jax)
+def _reduce(operands: tuple[Tensor, ...], tape: Tape, axis: int) -> tuple[Tensor, ...]:
+    front = tuple(x.moved(lambda array: np.moveaxis(array, axis, 0)) for x in operands)
+    # A reduction may reorder its lanes as well as regroup them.
+    results, other = (_regrouped(tape, front, partial(_tree, halves=halves)) for halves in (False, True))
+    return tuple(_unless(_unordered(front).any(0) | _apart(results, other), results))
+
+
+def _combined(run: Run, input: Value, combine_fn: Value) -> tuple[tuple[Tensor, ...], Tape]:
+    operands = tuple(map(block, input if isinstance(input, tuple) else (input,)))
+    require(len({x.shape for x in operands}) == 1, "the operands of a combiner have one shape")
+    types = tuple(x.dtype for x in operands)
+    tape = Tape.record(run, combine_fn, types * 2)
+    require(tape.dtypes == types, "a combiner returns the types that it takes")
+    return operands, tape
+
+
+@operation("associative_scan")
+def associative_scan(run: Run, input: Value, axis: int, combine_fn: Value, reverse: bool = False) -> Value:
+    operands, tape = _combined(run, input, combine_fn)
+    axis = wrap_axis(axis, len(operands[0].shape))
+    results = operands if run.surveying else _scan(operands, tape, axis, bool(reverse))
+    return results if isinstance(input, tuple) else results[0]
+
+
+@operation("reduce")
+def reduce(run: Run, input: Value, axis: int | None, combine_fn: Value, keep_dims: bool = False) -> Value:
+    operands, tape = _combined(run, input, combine_fn)
+    flat, axes, shapes = zip(*(along(x, axis, keep_dims) for x in operands), strict=True)
+    if run.surveying:
+        results = tuple(Tensor(x.dtype, np.zeros(shapes[0])) for x in operands)
+    else:
+        results = tuple(reshape(x, shapes[0]) for x in _reduce(flat, tape, axes[0]))
+    return results if isinstance(input, tuple) else results[0]
+
+
+@operation("cumprod")
+def cumprod(
+    run: Run, input: Value, axis: int = 0, reverse: bool = False, dtype: DType | None = None
+) -> Tensor:
+    x = accumulated(run, "cumprod", input, dtype)
+    tape = Tape((Step(multiply, (Slot(0), Slot(1)), x.dtype),), (Slot(2),), (x.dtype,))
+    axis = wrap_axis(axis, len(x.shape))
+    return x if run.surveying else _scan((x,), tape, axis, bool(reverse))[0]

@@ -1,0 +1,73 @@
+"""A program's place in the grid, and the ranges that loops run over."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+from ...case import DType, dtypes
+from ..errors import Invalid, require
+from ..run import Run, operation
+from ..values import Tensor, Value
+from .casts import to_tensor
+from .promotion import promote_integers
+
+
+@operation("program_id")
+def program_id(run: Run, axis: int) -> Tensor:
+    require(axis in (0, 1, 2), "the grid has three axes")
+    return Tensor(dtypes.int32, run.program_id[axis])
+
+
+@operation("num_programs")
+def num_programs(run: Run, axis: int) -> Tensor:
+    require(axis in (0, 1, 2), "the grid has three axes")
+    return Tensor(dtypes.int32, run.grid[axis])
+
+
+@dataclass(frozen=True)
+class Range:
+    """The bounds of a run-time loop."""
+
+    bounds: tuple[Tensor, Tensor, Tensor]
+    constant_step: bool
+
+    @property
+    def dtype(self) -> DType:
+        return reduce(promote_integers, (bound.dtype for bound in self.bounds))
+
+    def indices(self) -> range:
+        if any(bound.error is not None for bound in self.bounds):
+            raise Invalid("an undefined value reaches a loop's bounds")
+        start, end, step = (int(bound.values) for bound in self.bounds)
+        if step == 0 or (step < 0 and not self.constant_step):
+            raise Invalid("a loop's step is zero, or negative at run time")
+        dtype = self.dtype
+        if not all(dtype.min <= value <= dtype.max for value in (start, end, end + step - (step > 0))):
+            raise Invalid("a loop's counter overflows")
+        return range(start, end, step)
+
+
+def _bounds(arg1: Value, arg2: Value, step: Value) -> tuple[Value, Value, Value]:
+    start, end = (0, arg1) if arg2 is None else (arg1, arg2)
+    return start, end, 1 if step is None else step
+
+
+@operation("range")
+def run_time_range(run: Run, arg1: Value, arg2: Value = None, step: Value = None, **options: Value) -> Range:
+    """The options only steer the compiler."""
+    start, end, stride = map(to_tensor, _bounds(arg1, arg2, step))
+    require(
+        all(x.dtype.is_int and not x.shape for x in (start, end, stride)), "a range takes integer scalars"
+    )
+    return Range((start, end, stride), not isinstance(step, Tensor))
+
+
+@operation("static_range")
+def static_range(run: Run, arg1: Value, arg2: Value = None, step: Value = None) -> range:
+    bounds = _bounds(arg1, arg2, step)
+    require(all(isinstance(bound, int) for bound in bounds) and bounds[2], "static_range takes constants")
+    return range(*bounds)
+
+
+@operation("static_assert")
+def static_assert(run: Run, cond: Value, msg: str = "") -> None:
+    require(cond and not isinstance(cond, Tensor), f"a static assertion fails: {msg}")

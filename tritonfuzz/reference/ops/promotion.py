@@ -1,0 +1,85 @@
+"""The type in which operands of different types are combined."""
+
+import numpy as np
+
+from ...case import DType, dtypes
+from ..errors import Rejected, require
+from ..run import Run
+from ..values import Tensor, Value
+from .casts import constant, convert, literal_type, to_tensor
+
+MAX_LANES = 2**20
+
+
+def promote_integers(a: DType, b: DType) -> DType:
+    """The wider type; the unsigned one at equal width."""
+    return max(a, b, key=lambda dtype: (dtype.bits, not dtype.is_signed))
+
+
+def promote(a: DType, b: DType, dividing: bool = False) -> DType:
+    both = {a, b}
+    for wide in (dtypes.float64, dtypes.float32):
+        if wide in both:
+            return wide
+    if dtypes.float16 in both:
+        return dtypes.float32 if dividing else dtypes.float16
+    if dtypes.bfloat16 in both:
+        return dtypes.bfloat16 if a is b and not dividing else dtypes.float32
+    if a.is_fp8 and b.is_fp8:
+        return a if a is b else dtypes.float16
+    require(a.is_int and b.is_int, f"{a} and {b} do not combine")
+    require(not dividing or a.is_signed == b.is_signed, "division needs operands of one signedness")
+    return promote_integers(a, b)
+
+
+def _kind(dtype: DType) -> int:
+    return 2 if dtype.is_float else 0 if dtype is dtypes.int1 else 1
+
+
+def operands(a: Value, b: Value, weak: bool, dividing: bool = False) -> tuple[Tensor, Tensor]:
+    """Both operands in their common type. A `weak` literal takes the other's type if it is of its kind."""
+    if not weak or isinstance(a, Tensor) == isinstance(b, Tensor):
+        a, b = to_tensor(a), to_tensor(b)
+        if a.shape != b.shape:
+            common_shape(a, b)
+        if a.dtype is b.dtype and not dividing:
+            return a, b
+        dtype = promote(a.dtype, b.dtype, dividing)
+        return convert(a, dtype), convert(b, dtype)
+    tensor, literal = (a, b) if isinstance(a, Tensor) else (b, a)
+    own = literal_type(literal)
+    if _kind(own) > _kind(tensor.dtype):
+        dtype = promote(own, tensor.dtype, dividing)
+    else:
+        dtype = promote(tensor.dtype, tensor.dtype, dividing)
+    require(dtype.is_float or dtype.min <= literal <= dtype.max, f"{literal} is outside {dtype}")
+    pair = convert(tensor, dtype), constant(literal, dtype)
+    return pair if tensor is a else pair[::-1]
+
+
+def common_shape(*tensors: Tensor) -> tuple[int, ...]:
+    shapes = {tensor.shape for tensor in tensors if tensor.shape}
+    if len(shapes) < 2:
+        return shapes.pop() if shapes else ()
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise Rejected(f"the shapes {sorted(shapes)} do not broadcast") from None
+    return checked_shape(shape)
+
+
+def checked_shape(shape: Value) -> tuple[int, ...]:
+    require(isinstance(shape, tuple), "a shape is a tuple or a list")
+    lanes = 1
+    for size in shape:
+        require(isinstance(size, int) and size > 0 and not size & size - 1, "sizes are powers of two")
+        lanes *= size
+    require(lanes <= MAX_LANES, "the tensor is too large")
+    return tuple(shape)
+
+
+def unless_kept(run: Run, name: str, x: Value) -> Value:
+    """bfloat16 as float32, where the stack computes the named operation so."""
+    if isinstance(x, Tensor) and x.dtype is dtypes.bfloat16 and name not in run.dialect.keeps_bfloat16:
+        return convert(x, dtypes.float32)
+    return x

@@ -1,0 +1,231 @@
+"""The built-in reductions and scans, and operations that order or count lanes."""
+
+from typing import Any
+
+import numpy as np
+
+from ...case import Array, DType, dtypes
+from ..errors import Invalid, require
+from ..primitive import primitive
+from ..run import Run, operation
+from ..summation import Summation
+from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
+from .arithmetic import minus, true_divide
+from .casts import convert, to_tensor
+from .functions import exp
+from .promotion import checked_shape, unless_kept
+from .shape import block, reshape, spread, wrap_axis
+
+
+def along(x: Value, axis: int | None, keep_dims: bool) -> tuple[Tensor, int, tuple[int, ...]]:
+    """The tensor to reduce, its axis, and the shape of the result. No axis means all of them."""
+    shape = block(x).shape
+    if axis is None:
+        return reshape(x, (x.values.size,)), 0, (1,) * len(shape) * keep_dims
+    axis = wrap_axis(axis, len(shape))
+    return x, axis, shape[:axis] + (1,) * keep_dims + shape[axis + 1 :]
+
+
+def accumulated(run: Run, name: str, x: Value, dtype: DType | None) -> Tensor:
+    """The operand in the type in which `sum`, `cumsum` or `cumprod` accumulates."""
+    x = unless_kept(run, name, block(x))
+    if dtype is None and x.dtype.is_int and x.dtype.bits < 32 and name in run.dialect.widens:
+        dtype = dtypes.integer_type(32, x.dtype.is_signed)
+    return convert(x, dtype or x.dtype)
+
+
+def _fold_in_jax(jax: Any, x: Any, name: str, axis: int) -> Any:
+    if name == "add" and x.dtype != bool:
+        return jax.numpy.sum(x, axis, dtype=x.dtype)
+    combine = jax.lax.bitwise_or if name == "bitwise_or" else jax.lax.bitwise_xor
+    return jax.lax.reduce(x, jax.numpy.zeros((), x.dtype), combine, (axis,))
+
+
+def _ufunc(name: str, dtype: DType) -> np.ufunc:
+    return np.bitwise_xor if name == "add" and dtype is dtypes.int1 else getattr(np, name)
+
+
+@primitive(name="sum", jax=_fold_in_jax)
+def _fold(x: Tensor, name: str, axis: int) -> Tensor:
+    if x.dtype.is_float:
+        return Summation.of(x).folded(lambda ufunc, array: ufunc.reduce(array, axis)).result(x.dtype)
+    values = _ufunc(name, x.dtype).reduce(x.values, axis, dtype=x.dtype.numpy)
+    return Tensor(x.dtype, values, None if x.error is None else x.error.max(axis))
+
+
+def _folded(x: Tensor, name: str, axis: int | None, keep_dims: bool) -> Tensor:
+    x, axis, shape = along(x, axis, keep_dims)
+    result = _fold(x, name, axis)
+    return result if result.shape == shape else reshape(result, shape)
+
+
+@operation("sum")
+def total(
+    run: Run, input: Value, axis: int | None = None, keep_dims: bool = False, dtype: DType | None = None
+) -> Tensor:
+    return _folded(accumulated(run, "sum", input, dtype), "add", axis, keep_dims)
+
+
+@operation("xor_sum")
+def xor_sum(run: Run, input: Value, axis: int | None = None, keep_dims: bool = False) -> Tensor:
+    require(block(input).dtype.is_int, "xor_sum needs integers")
+    return _folded(input, "bitwise_xor", axis, keep_dims)
+
+
+@operation("reduce_or")
+def reduce_or(run: Run, input: Value, axis: int | None, keep_dims: bool = False) -> Tensor:
+    require(block(input).dtype.is_int, "reduce_or needs integers")
+    return _folded(input, "bitwise_or", axis, keep_dims)
+
+
+def _cumsum_in_jax(jax: Any, x: Any, axis: int, reverse: bool) -> Any:
+    return jax.lax.associative_scan(jax.lax.bitwise_xor if x.dtype == bool else jax.lax.add, x, reverse, axis)
+
+
+@primitive(jax=_cumsum_in_jax)
+def _cumsum(x: Tensor, axis: int, reverse: bool) -> Tensor:
+    def scan(ufunc: np.ufunc, array: Array) -> Array:
+        running = ufunc.accumulate(np.flip(array, axis) if reverse else array, axis, dtype=array.dtype)
+        return np.flip(running, axis) if reverse else running
+
+    if x.dtype.is_float:
+        return Summation.of(x).folded(scan).result(x.dtype)
+    error = None if x.error is None else scan(np.maximum, x.error)
+    return Tensor(x.dtype, scan(_ufunc("add", x.dtype), x.values), error)
+
+
+@operation("cumsum")
+def cumsum(
+    run: Run, input: Value, axis: int = 0, reverse: bool = False, dtype: DType | None = None
+) -> Tensor:
+    x = accumulated(run, "cumsum", input, dtype)
+    return _cumsum(x, wrap_axis(axis, len(x.shape)), bool(reverse))
+
+
+def _extreme_in_jax(jax: Any, x: Any, largest: bool, axis: int) -> Any:
+    return (jax.numpy.max if largest else jax.numpy.min)(x, axis)
+
+
+@primitive(jax=_extreme_in_jax)
+def _extreme(x: Tensor, largest: bool, axis: int) -> Tensor:
+    pick = np.max if largest else np.min
+    values = pick(x.values, axis)
+    if not x.dtype.is_float:
+        return Tensor(x.dtype, values, None if x.error is None else x.error.max(axis))
+    # What a reduction does with NaN is unspecified.
+    error = undefined_where(np.isnan(values))
+    if x.error is not None:
+        ends = pick(x.values - x.error, axis), pick(x.values + x.error, axis)
+        reach = np.where(np.isfinite(values), np.maximum(values - ends[0], ends[1] - values), 0.0)
+        error = error + reach + undefined_where(x.error.max(axis) == UNDEFINED)
+    return either_zero(Tensor(x.dtype, values, np.fmin(error, UNDEFINED)))
+
+
+def _position_in_jax(jax: Any, x: Any, largest: bool, axis: int, leftmost: bool) -> Any:
+    return (jax.numpy.argmax if largest else jax.numpy.argmin)(x, axis).astype("int32")
+
+
+@primitive(jax=_position_in_jax)
+def _position(x: Tensor, largest: bool, axis: int, leftmost: bool) -> Tensor:
+    index = (np.argmax if largest else np.argmin)(x.values, axis, keepdims=True)
+    best = np.take_along_axis(x.values, index, axis)
+    rivals = np.zeros(x.shape, bool) if leftmost else x.values == best
+    unsure = (best != best).squeeze(axis)
+    if x.error is not None:
+        unsure = unsure | (x.error.max(axis) == UNDEFINED)
+        if x.dtype.is_float:
+            slack = x.slack + np.take_along_axis(x.slack, index, axis)
+            rivals |= (np.abs(best - x.values) <= slack) & (slack > 0)
+    np.put_along_axis(rivals, index, False, axis)
+    return Tensor(dtypes.int32, index.squeeze(axis), undefined_where(unsure | rivals.any(axis)))
+
+
+def _register_extreme(name: str, largest: bool) -> None:
+    @operation(name)
+    def extreme(
+        run: Run,
+        input: Value,
+        axis: int | None = None,
+        return_indices: bool = False,
+        return_indices_tie_break_left: bool = True,
+        keep_dims: bool = False,
+    ) -> Value:
+        require(axis is not None or not return_indices, "indices need an axis")
+        x, axis, shape = along(unless_kept(run, "max", input), axis, keep_dims)
+        if x.dtype.bits < 32 and not return_indices:
+            x = convert(x, dtypes.float32 if x.dtype.is_float else dtypes.int32)
+        values = reshape(_extreme(x, largest, axis), shape)
+        if not return_indices:
+            return values
+        return values, reshape(_position(x, largest, axis, bool(return_indices_tie_break_left)), shape)
+
+    @operation(f"arg{name}")
+    def position(
+        run: Run, input: Value, axis: int, tie_break_left: bool = True, keep_dims: bool = False
+    ) -> Tensor:
+        require(axis is not None, "indices need an axis")
+        x, axis, shape = along(input, axis, keep_dims)
+        return reshape(_position(x, largest, axis, bool(tie_break_left)), shape)
+
+
+_register_extreme("max", largest=True)
+_register_extreme("min", largest=False)
+
+
+@operation("softmax")
+def softmax(
+    run: Run, x: Value, dim: int | None = None, keep_dims: bool = False, ieee_rounding: bool = False
+) -> Tensor:
+    x, axis, shape = along(x, dim or 0, keep_dims=True)
+    x = convert(x, dtypes.float32) if x.dtype.bits < 32 else x
+    require(x.dtype.is_float, "softmax needs floats")
+    weights = exp(minus(run, x, reshape(_extreme(x, True, axis), shape)))
+    return true_divide(run, weights, total(run, weights, axis, keep_dims=True))
+
+
+def _sort_in_jax(jax: Any, x: Any, descending: bool, count: int) -> Any:
+    return jax.numpy.sort(x, descending=descending)[..., :count]
+
+
+@primitive(name="sort", jax=_sort_in_jax)
+def first_sorted(x: Tensor, descending: bool, count: int) -> Tensor:
+    """The first `count` lanes of each row, once it is sorted."""
+    values = np.sort(x.values)[..., :: -1 if descending else 1][..., :count]
+    # Moving each lane by its bound moves no order statistic by more than the largest bound.
+    error = x.full_bound.max(-1, keepdims=True) + undefined_where(
+        (x.values != x.values).any(-1, keepdims=True)
+    )
+    if x.dtype.is_float:
+        error = np.where(np.isfinite(values) | (error == UNDEFINED), error, 0.0)
+    return either_zero(Tensor(x.dtype, values, error))
+
+
+def last_axis(x: Value, dim: int | None) -> Tensor:
+    require(dim is None or dim == len(block(x).shape) - 1, "only the last axis can be sorted")
+    return block(x)
+
+
+@operation("sort")
+def sort(run: Run, x: Value, dim: int | None = None, descending: bool = False) -> Tensor:
+    return first_sorted(last_axis(x, dim), bool(descending), x.shape[-1])
+
+
+def _histogram_in_jax(jax: Any, x: Any, mask: Any, bins: int) -> Any:
+    return ((x[:, None] == jax.numpy.arange(bins)) & mask[:, None]).sum(0, dtype="int32")
+
+
+@primitive(jax=_histogram_in_jax)
+def _histogram(x: Tensor, mask: Tensor, bins: int) -> Tensor:
+    counted = x.values[mask.values].astype(np.int64)
+    return Tensor(dtypes.int32, np.bincount(np.clip(counted, 0, bins - 1), minlength=bins))
+
+
+@operation("histogram")
+def histogram(run: Run, input: Value, num_bins: int, mask: Value = None) -> Tensor:
+    require(len(block(input).shape) == 1 and input.dtype.is_int, "histogram needs a row of integers")
+    checked_shape((num_bins,))
+    mask = spread(to_tensor(True if mask is None else mask), input.shape)
+    outside = (input.values < 0) | (input.values >= num_bins) | (input.bound > 0)
+    if not run.surveying and (mask.error is not None or outside[mask.values].any()):
+        raise Invalid("a histogram's input is undefined or outside its bins")
+    return _histogram(input, mask, num_bins)

@@ -1,0 +1,216 @@
+"""Making tensors, and moving their lanes."""
+
+from math import prod
+
+import numpy as np
+
+from ...case import DType, dtypes
+from ..errors import Invalid, require
+from ..primitive import primitive
+from ..run import Run, operation
+from ..values import Tensor, Value
+from .casts import constant, convert, to_tensor
+from .promotion import checked_shape, common_shape
+
+
+def block(x: Value) -> Tensor:
+    require(isinstance(x, Tensor) and x.shape, "the operation needs a tensor, not a scalar")
+    return x  # type: ignore[no-any-return]
+
+
+def wrap_axis(axis: Value, rank: int) -> int:
+    require(isinstance(axis, int) and -rank <= axis < rank, f"there is no axis {axis!r}")
+    return int(axis % rank)
+
+
+def _listed(items: tuple[Value, ...]) -> tuple[Value, ...]:
+    """`f(x, a, b)` and `f(x, (a, b))` mean the same."""
+    return items[0] if len(items) == 1 and isinstance(items[0], tuple) else items
+
+
+@primitive(jax=lambda jax, x, shape: jax.numpy.broadcast_to(x, shape))
+def _broadcast(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return x.moved(lambda array: np.broadcast_to(array, shape))
+
+
+def spread(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    if x.shape == shape:
+        return x
+    fits = all(size in (1, wanted) for size, wanted in zip(reversed(x.shape), reversed(shape), strict=False))
+    require(fits and len(x.shape) <= len(shape), f"{x.shape} does not broadcast to {shape}")
+    return _broadcast(x, shape)
+
+
+@primitive(jax=lambda jax, x, shape: jax.lax.reshape(x, shape))
+def reshape(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return x.moved(lambda array: array.reshape(shape))
+
+
+@primitive(jax=lambda jax, x, order: jax.lax.transpose(x, order))
+def permute(x: Tensor, order: tuple[int, ...]) -> Tensor:
+    return x.moved(lambda array: array.transpose(order))
+
+
+@primitive(jax=lambda jax, x, axis: jax.lax.rev(x, (axis,)))
+def flip(x: Tensor, axis: int) -> Tensor:
+    return x.moved(lambda array: np.flip(array, axis))
+
+
+@primitive(jax=lambda jax, a, b, axis: jax.lax.concatenate((a, b), axis))
+def concatenate(a: Tensor, b: Tensor, axis: int) -> Tensor:
+    exact = a.error is None and b.error is None
+    error = None if exact else np.concatenate((a.full_bound, b.full_bound), axis)
+    return Tensor(a.dtype, np.concatenate((a.values, b.values), axis), error)
+
+
+@primitive(jax=lambda jax, x: (x[..., 0], x[..., 1]))
+def _split(x: Tensor) -> tuple[Tensor, Tensor]:
+    return x.moved(lambda array: array[..., 0]), x.moved(lambda array: array[..., 1])
+
+
+@primitive(jax=lambda jax, x, index, axis: jax.numpy.take_along_axis(x, index.astype("int64"), axis))
+def _gather(x: Tensor, index: Tensor, axis: int) -> Tensor:
+    at = np.clip(index.values.astype(np.int64), 0, x.shape[axis] - 1)
+    return x.moved(lambda array: np.take_along_axis(array, at, axis))
+
+
+@operation("arange")
+def arange(run: Run, start: int, end: int) -> Tensor:
+    require(isinstance(start, int) and isinstance(end, int) and start >= 0, "arange needs constants from 0")
+    checked_shape((end - start,))
+    return Tensor(dtypes.int32, np.arange(start, end, dtype=np.int32))
+
+
+@operation("full")
+def full(run: Run, shape: Value, value: Value, dtype: DType) -> Tensor:
+    require(isinstance(dtype, DType), "a tensor needs a type")
+    scalar = convert(value, dtype) if isinstance(value, Tensor) else constant(value, dtype)
+    require(not scalar.shape, "full takes a scalar")
+    return spread(scalar, checked_shape(shape))
+
+
+@operation("zeros")
+def zeros(run: Run, shape: Value, dtype: DType) -> Tensor:
+    return full(run, shape, 0, dtype)
+
+
+@operation("zeros_like")
+def zeros_like(run: Run, input: Value) -> Tensor:
+    require(isinstance(input, Tensor), "zeros_like needs a tensor")
+    return full(run, input.shape, 0, input.dtype)
+
+
+@operation("broadcast_to")
+def broadcast_to(run: Run, input: Value, *shape: Value) -> Tensor:
+    x, wanted = to_tensor(input), checked_shape(_listed(shape))
+    require(len(x.shape) in (0, len(wanted)), "broadcast_to keeps the rank")
+    return spread(x, wanted)
+
+
+@operation("broadcast")
+def broadcast(run: Run, input: Value, other: Value) -> tuple[Tensor, Tensor]:
+    a, b = to_tensor(input), to_tensor(other)
+    shape = common_shape(a, b)
+    return spread(a, shape), spread(b, shape)
+
+
+@operation("expand_dims")
+def expand_dims(run: Run, input: Value, axis: Value) -> Tensor:
+    x, axes = to_tensor(input), axis if isinstance(axis, tuple) else (axis,)
+    shape = list(x.shape)
+    for position in sorted(wrap_axis(each, len(x.shape) + len(axes)) for each in axes):
+        shape.insert(position, 1)
+    return reshape(x, tuple(shape))
+
+
+@operation("unsqueeze")
+def unsqueeze(run: Run, x: Value, dim: int) -> Tensor:
+    return expand_dims(run, x, dim)
+
+
+@operation("squeeze")
+def squeeze(run: Run, x: Value, dim: int) -> Tensor:
+    axis = wrap_axis(dim, len(block(x).shape))
+    require(x.shape[axis] == 1, "only an axis of one lane can be squeezed")
+    return reshape(x, x.shape[:axis] + x.shape[axis + 1 :])
+
+
+@operation("reshape")
+def _reshape(run: Run, input: Value, *shape: Value, can_reorder: bool = False) -> Tensor:
+    wanted = checked_shape(_listed(shape))
+    require(prod(wanted) == block(input).values.size, "reshape keeps the number of lanes")
+    return reshape(in_any_order(input) if can_reorder else input, wanted)
+
+
+def in_any_order(x: Tensor) -> Tensor:
+    """Lanes whose places are unspecified."""
+    return Tensor(x.dtype, x.values, np.inf) if x.values.size > 1 else x
+
+
+@operation("view")
+def view(run: Run, input: Value, *shape: Value) -> Tensor:
+    return _reshape(run, input, *shape, can_reorder=True)
+
+
+@operation("ravel")
+def ravel(run: Run, x: Value, can_reorder: bool = False) -> Tensor:
+    return _reshape(run, x, block(x).values.size, can_reorder=can_reorder)
+
+
+@operation("permute")
+def _permute(run: Run, input: Value, *dims: Value) -> Tensor:
+    order = _listed(dims)
+    require(sorted(order) == list(range(len(block(input).shape))), f"{order} is no order of the axes")
+    return permute(input, order)
+
+
+@operation("trans")
+def trans(run: Run, input: Value, *dims: Value) -> Tensor:
+    rank = len(block(input).shape)
+    return _permute(run, input, *(dims or (*range(rank - 2), rank - 1, rank - 2)))
+
+
+@operation("flip")
+def _flip(run: Run, x: Value, dim: int | None = None) -> Tensor:
+    return flip(x, wrap_axis(-1 if dim is None else dim, len(block(x).shape)))
+
+
+@operation("join")
+def join(run: Run, a: Value, b: Value) -> Tensor:
+    a, b = broadcast(run, a, b)
+    require(a.dtype is b.dtype, "join needs operands of one type")
+    checked_shape((*a.shape, 2))
+    return concatenate(reshape(a, (*a.shape, 1)), reshape(b, (*a.shape, 1)), len(a.shape))
+
+
+@operation("split")
+def split(run: Run, a: Value) -> tuple[Tensor, Tensor]:
+    require(block(a).shape[-1] == 2, "split needs a last axis of two")
+    return _split(a)
+
+
+@operation("interleave")
+def interleave(run: Run, a: Value, b: Value) -> Tensor:
+    joined = join(run, a, b)
+    return reshape(joined, (*joined.shape[:-2], prod(joined.shape[-2:])))
+
+
+@operation("cat")
+def cat(run: Run, input: Value, other: Value, can_reorder: bool = False, dim: int = 0) -> Tensor:
+    require(
+        block(input).shape == block(other).shape and input.dtype is other.dtype, "cat needs like operands"
+    )
+    joined = concatenate(input, other, wrap_axis(dim, len(input.shape)))
+    return in_any_order(joined) if can_reorder else joined
+
+
+@operation("gather")
+def gather(run: Run, src: Value, index: Value, axis: int) -> Tensor:
+    axis = wrap_axis(axis, len(block(src).shape))
+    others = [[size for i, size in enumerate(block(x).shape) if i != axis] for x in (src, index)]
+    require(index.dtype.is_int and len(src.shape) == len(index.shape), "gather needs integers of its rank")
+    require(others[0] == others[1], "gather's index differs from its source along one axis only")
+    outside = (index.values < 0) | (index.values >= src.shape[axis])
+    if not run.surveying and (index.error is not None or outside.any()):
+        raise Invalid("a gather's index is undefined or outside its source")
+    return _gather(src, index, axis)

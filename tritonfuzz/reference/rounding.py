@@ -1,0 +1,85 @@
+"""From a real-valued result and its uncertainty to a float lane with a sound bound."""
+
+from typing import Any
+
+import numpy as np
+
+from ..case import Array, DType, dtypes
+from .values import EITHER_ZERO, NEGLIGIBLE, UNDEFINED, Tensor
+
+ULP64 = 2.0**-52
+"""Covers the reference's own float64 rounding, relative to a result."""
+MARGIN = 1 + 2.0**-30
+"""Covers the float64 rounding in computing a bound."""
+
+
+def round_to(dtype: DType, values: Any, toward_zero: bool = False) -> Array:
+    """The nearest values of a float type, ties to even. What overflows becomes infinite."""
+    values = np.asarray(values, np.float64)
+    if dtype is dtypes.float64:
+        return values  # type: ignore[no-any-return]
+    if dtype is dtypes.float32 and not toward_zero:
+        return np.asarray(values.astype(np.float32), np.float64)
+    step = np.maximum(np.ldexp(1.0, np.frexp(values)[1] - dtype.precision), dtype.min_subnormal)
+    nearest = (np.trunc if toward_zero else np.rint)(values / step) * step
+    beyond = np.abs(nearest) > dtype.max
+    if beyond.any():
+        limit = np.where(np.isinf(values), np.inf, dtype.max) if toward_zero else np.inf
+        nearest = np.where(beyond, np.copysign(limit, values), nearest)
+    return np.asarray(nearest)
+
+
+def rounded(
+    dtype: DType, ideal: Any, error: Any = None, *, fusable: bool = False, toward_zero: bool = False
+) -> Tensor:
+    """The result of rounding a real number that lies within `error` of `ideal`.
+
+    Rounding is monotonic, so the ends of the interval bound it, and a lane whose ends round alike is
+    exact. A `fusable` result may also reach its user unrounded, inside a fused multiply-add.
+    A non-finite `ideal` is taken as certain unless its error is undefined.
+    """
+    values = round_to(dtype, ideal, toward_zero)
+    finite = np.isfinite(ideal)
+    if error is None:
+        return Tensor(dtype, values, np.where(finite, np.abs(values - ideal), 0.0) if fusable else None)
+    error = np.fmin(error, UNDEFINED)
+    magnitude = np.abs(ideal)
+    real = (error > NEGLIGIBLE) | ((error > 0) & (magnitude < NEGLIGIBLE**0.5))
+    reach = np.where(real, error * MARGIN + magnitude * ULP64, 0.0)
+    low, high = round_to(dtype, ideal - reach, toward_zero), round_to(dtype, ideal + reach, toward_zero)
+    bound = np.where(low == high, 0.0, np.maximum(high - values, values - low))
+    if fusable:
+        bound = np.maximum(bound, np.abs(values - ideal) + reach)
+    bound = np.where((values == 0) & (error > 0), np.maximum(bound, EITHER_ZERO), bound)
+    bound = np.where(finite, np.fmin(bound, UNDEFINED), np.where(error < UNDEFINED, 0.0, UNDEFINED))
+    return Tensor(dtype, values, bound)
+
+
+def settled(tensor: Tensor) -> Tensor:
+    """The tensor once it has been rounded for certain, as by a store or a bitcast.
+
+    A bound that reaches no other value of the type then leaves only one.
+    """
+    if tensor.error is None or not tensor.dtype.is_float:
+        return tensor
+    values, dtype = tensor.values, tensor.dtype
+    below = np.nextafter(np.abs(values), 0)
+    gap = np.maximum(np.ldexp(1.0, np.frexp(below)[1] - dtype.precision), dtype.min_subnormal)
+    return Tensor(dtype, values, np.where((tensor.error < gap) & (values != 0), 0.0, tensor.error))
+
+
+def grain(values: Array) -> Array:
+    """The largest power of two that divides each finite value; infinite for zero."""
+    fraction, exponent = np.frexp(values)
+    digits = (fraction * 2.0**53).astype(np.int64)
+    return np.where(digits == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponent - 53))
+
+
+def representable(values: Array, precision: int) -> Array:
+    """Which values need no more significand bits than `precision`."""
+    digits = np.frexp(values)[0] * 2.0**precision
+    return np.asarray(digits == np.trunc(digits))
+
+
+def subnormal(tensor: Tensor) -> Array:
+    return np.asarray((tensor.values != 0) & (np.abs(tensor.values) < tensor.dtype.min_normal))

@@ -1,0 +1,74 @@
+"""Float sums whose order is unspecified: reductions, scans, dots and atomics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..case import Array, DType
+from .rounding import grain, rounded
+from .values import EITHER_ZERO, UNDEFINED, Tensor
+
+
+@dataclass(frozen=True)
+class Summation:
+    """All that the bound of a sum depends on, lane by lane.
+
+    A result remembers it, because compilers merge `acc + tl.dot(a, b)` and `acc + tl.sum(x)` into one
+    sum: an addition extends the summation instead of rounding once.
+    """
+
+    total: Any
+    mass: Any
+    """The sum of the finite terms' magnitudes."""
+    grain: Any
+    """A power of two that divides every term."""
+    count: Any
+    """How many terms may be other than zero."""
+    inherited: Any
+    """The sum of the terms' own bounds."""
+    bits: int
+    """The accumulator's precision."""
+
+    @classmethod
+    def of(cls, terms: Tensor) -> Summation:
+        """Each lane as a sum of one term."""
+        finite = np.where(np.isfinite(terms.values), terms.values, 0.0)
+        slack = terms.slack
+        count = (finite != 0) | (slack > 0)
+        return cls(terms.values, np.abs(finite), grain(finite), count * 1.0, slack, terms.dtype.precision)
+
+    def folded(self, fold: Callable[[np.ufunc, Array], Array]) -> Summation:
+        """Lanes merged by `fold(ufunc, array)`, such as a reduction along an axis."""
+        inherited = fold(np.add, self.inherited) if np.ndim(self.inherited) else self.inherited
+        total, mass, count = (fold(np.add, field) for field in (self.total, self.mass, self.count))
+        return Summation(total, mass, fold(np.minimum, self.grain), count, inherited, self.bits)
+
+    def __add__(self, other: Summation) -> Summation:
+        return Summation(
+            self.total + other.total,
+            self.mass + other.mass,
+            np.minimum(self.grain, other.grain),
+            self.count + other.count,
+            self.inherited + other.inherited,
+            min(self.bits, other.bits),
+        )
+
+    def result(self, dtype: DType) -> Tensor:
+        # No partial sum is further from zero than the positive terms, or the negative ones, together.
+        peak = np.where(np.isfinite(self.total), (self.mass + np.abs(self.total)) / 2, self.mass)
+        # The reference's own float64 sums are no better than a float64 accumulator's.
+        bits = min(self.bits, 51)
+        exact = (peak <= self.grain * 2.0**bits) & (self.inherited == 0)
+        if exact.all() and (peak <= dtype.max).all():
+            result = Tensor(dtype, self.total, np.where(self.total == 0, EITHER_ZERO, 0.0))
+        else:
+            growth = np.expm1(np.maximum(self.count - 1, 0) * (2.0**-bits + 2.0**-52))
+            error = self.inherited + np.where(exact, 0.0, growth * (self.mass + self.inherited))
+            error = np.where(peak + error <= dtype.max, error, UNDEFINED)
+            result = rounded(dtype, self.total, np.where(self.total == 0, error + EITHER_ZERO, error))
+        result.summation = self
+        return result

@@ -1,0 +1,85 @@
+"""A combiner as a straight list of primitives, so that it can run on whole tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..case import DType
+from .errors import Unknown, require
+from .primitive import Primitive, observing
+from .run import Helper, Run
+from .values import Tensor, Value
+
+
+@dataclass(frozen=True)
+class Slot:
+    """Stands for an input of the tape or, numbered after those, the result of a step."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Step:
+    primitive: Primitive[..., Tensor]
+    arguments: tuple[Any, ...]
+    dtype: DType
+
+
+@dataclass(frozen=True)
+class Tape:
+    steps: tuple[Step, ...]
+    results: tuple[Slot | Tensor, ...]
+    dtypes: tuple[DType, ...]
+    """The types of the results."""
+
+    @classmethod
+    def record(cls, run: Run, helper: Value, inputs: Sequence[DType]) -> Tape:
+        require(isinstance(helper, Helper), "a combiner is a @triton.jit function")
+        known = [Tensor(dtype, 1) for dtype in inputs]
+        steps: list[Step] = []
+
+        def refer(value: Any) -> Any:
+            return next((Slot(i) for i, tensor in enumerate(known) if tensor is value), value)
+
+        def note(primitive: Primitive[..., Any], arguments: tuple[Any, ...]) -> Any:
+            if not primitive.lanewise:
+                raise Unknown(f"the reference does not know {primitive.name} in a combiner")
+            result = primitive.numpy(*arguments)
+            steps.append(Step(primitive, tuple(map(refer, arguments)), result.dtype))
+            known.append(result)
+            return result
+
+        outer, run.tracing = run.tracing, True
+        with observing(note):
+            returned = run.invoke(helper, *known)
+        run.tracing = outer
+        results = returned if isinstance(returned, tuple) else (returned,)
+        require(all(isinstance(result, Tensor) for result in results), "a combiner returns scalars")
+        return cls(tuple(steps), tuple(map(refer, results)), tuple(result.dtype for result in results))
+
+    def replay(
+        self,
+        inputs: Sequence[Any],
+        apply: Callable[[Step, list[Any]], Any] = lambda step, arguments: step.primitive.numpy(*arguments),
+        constant: Callable[[Tensor], Any] = lambda tensor: tensor,
+    ) -> tuple[Any, ...]:
+        """The results for other inputs, which may be of any kind that `apply` and `constant` handle."""
+        slots = list(inputs)
+
+        def fetch(value: Any) -> Any:
+            if isinstance(value, Slot):
+                return slots[value.index]
+            return constant(value) if isinstance(value, Tensor) else value
+
+        for step in self.steps:
+            slots.append(apply(step, [fetch(argument) for argument in step.arguments]))
+        return tuple(map(fetch, self.results))
+
+    def replay_in_jax(self, jax: Any, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        return self.replay(
+            inputs,
+            lambda step, arguments: step.primitive.jax(jax, *arguments),
+            lambda tensor: jax.numpy.full(inputs[0].shape, tensor.values, tensor.dtype.numpy),
+        )

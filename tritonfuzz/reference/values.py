@@ -1,0 +1,136 @@
+"""Run-time values and their static types.
+
+Compile-time values are plain Python: numbers, strings, None, `DType` and tuples.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from ..case import Array, DType
+
+if TYPE_CHECKING:
+    from .summation import Summation
+
+Value: TypeAlias = Any
+
+UNDEFINED = np.inf
+"""The bound of a lane that may hold anything."""
+EITHER_ZERO = 2.0**-900
+"""The bound of a zero whose sign is unspecified: not bit for bit, yet too small to matter."""
+NEGLIGIBLE = 2.0**-600
+"""Bounds below this descend from `EITHER_ZERO`."""
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The type of a run-time value. A scalar's shape is empty."""
+
+    dtype: DType
+    shape: tuple[int, ...]
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Const:
+    """The type of a compile-time value."""
+
+    value: Any
+
+
+class Tensor:
+    """Lanes, each with a value and a bound on how far a correct device may be from it.
+
+    Floats are held as float64, and are values of their own type. `error` is None where every lane is
+    exact. Integers, infinities and NaN are either exact or `UNDEFINED`. Arrays are never changed.
+    """
+
+    __slots__ = ("dtype", "error", "summation", "values")
+
+    def __init__(self, dtype: DType, values: Any, error: Any = None) -> None:
+        self.dtype = dtype
+        self.values: Array = np.asarray(values, np.float64 if dtype.is_float else dtype.numpy)
+        self.error: Array | None = None
+        self.summation: Summation | None = None
+        if error is not None and (error := np.asarray(error)).any():
+            same = error.shape == self.values.shape
+            self.error = error if same else np.broadcast_to(error, self.values.shape)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    @property
+    def bound(self) -> Any:
+        """`error`, or a zero that broadcasts."""
+        return 0.0 if self.error is None else self.error
+
+    @property
+    def full_bound(self) -> Array:
+        return np.zeros(self.shape) if self.error is None else self.error
+
+    @property
+    def slack(self) -> Any:
+        """`bound` without the part that only stands for a zero's sign."""
+        return 0.0 if self.error is None else np.where(self.error < NEGLIGIBLE, 0.0, self.error)
+
+    def moved(self, move: Callable[[Array], Array]) -> Tensor:
+        """The same lanes in other places."""
+        return Tensor(self.dtype, move(self.values), None if self.error is None else move(self.error))
+
+    def __repr__(self) -> str:
+        return f"Tensor({self.dtype.name}, {self.values!r}, error={self.error!r})"
+
+
+class Composite(ABC):
+    """A run-time value made of several tensors, such as a block pointer."""
+
+    @property
+    @abstractmethod
+    def type(self) -> Hashable: ...
+
+    @abstractmethod
+    def attribute(self, name: str) -> Value: ...
+
+
+def type_of(value: Value) -> Any:
+    """A `Tile`, a `Const`, a composite's own type, or a tuple of these that holds a run-time value."""
+    if isinstance(value, Tensor):
+        return Tile(value.dtype, value.shape)
+    if isinstance(value, Composite):
+        return value.type
+    if isinstance(value, tuple):
+        types = tuple(map(type_of, value))
+        return Const(value) if all(isinstance(item, Const) for item in types) else types
+    return Const(value)
+
+
+def undefined_where(lanes: Any) -> Array:
+    return np.where(lanes, UNDEFINED, 0.0)
+
+
+def joint_bound(*tensors: Tensor) -> Any:
+    """The sum of the tensors' bounds, or None where all are exact."""
+    errors = [tensor.error for tensor in tensors if tensor.error is not None]
+    return sum(errors[1:], errors[0]) if errors else None
+
+
+def either_zero(tensor: Tensor) -> Tensor:
+    """The tensor with the sign of each float zero left open."""
+    if not tensor.dtype.is_float or tensor.values.all():
+        return tensor
+    error = np.where(tensor.values == 0, np.maximum(tensor.bound, EITHER_ZERO), tensor.bound)
+    return Tensor(tensor.dtype, tensor.values, error)
