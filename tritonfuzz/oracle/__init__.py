@@ -1,0 +1,1 @@
+"""Judging outcomes against the reference."""

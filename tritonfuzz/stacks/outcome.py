@@ -1,0 +1,33 @@
+"""What a worker did with a case. Whether that is a bug is the oracle's question."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    OK = "ok"
+    REJECTED = "rejected"
+    """The front end refused the kernel, or the device lacks the resources for it."""
+    ERROR = "error"
+    """An exception after the front end had accepted the kernel."""
+    DIED = "died"
+    TIMEOUT = "timeout"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    message: str = ""
+    stage: str = ""
+    """The last stage that began: `front end`, one of the compiler's such as `ttgir`, or `launch`."""
+    log: str = ""
+    """What the process printed, if it failed."""
+    memories: tuple[bytes, ...] = ()
+    """The memory image after each launch that finished."""
+    ir: str = ""
+    """The front end's output, where only that was asked for."""
+    cpu_seconds: float = 0.0
+
+    @property
+    def memory(self) -> bytes:
+        return self.memories[0]

@@ -1,0 +1,163 @@
+"""Asking a stack what it is and what it supports, instead of trusting its version number."""
+
+from __future__ import annotations
+
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..case import Buffer, Case, Launch, Program, Role, Scalar, dtypes
+from ..case.image import Image
+from ..errors import CannotRun
+from ..reference import Dialect
+from ..reference.run import OPERATIONS
+from .features import FEATURES, Snippet
+from .outcome import Outcome, Status
+from .stack import AUTO_DEVICE, NO_DEVICE, Target
+
+if TYPE_CHECKING:
+    from .workers import Workers
+
+DEFAULT_TARGET = Target("cuda", 90, 32)
+_DESCRIBE = {"describe": True, "seconds": 120}
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    """As torch names it, such as `cuda`."""
+    model: str
+    driver: str
+    target: Target
+
+
+@dataclass(frozen=True)
+class Profile:
+    versions: dict[str, str]
+    """Of Triton, torch, NumPy and Python."""
+    device: Device | None
+    targets: tuple[Target, ...]
+    """Every target that variants compile for. The device's own is first."""
+    dialect: Dialect
+    interpreter_problem: str
+    """Why the interpreter lane abstains; empty where it works."""
+    interpreter_shim: bool
+    """Whether the interpreter needs `worker.interpreter.INDEX_SHIM`."""
+
+
+def probe(workers: Workers, targets: list[Target]) -> Profile:
+    with ThreadPoolExecutor() as threads:
+        finding_device = threads.submit(_find_device, workers)
+        trying_interpreter = threads.submit(_try_interpreter, workers)
+        described = workers.compiler.call(_DESCRIBE)
+        device = finding_device.result()
+        targets = list(dict.fromkeys([device.target, *targets] if device else targets or [DEFAULT_TARGET]))
+        dialect = _dialect(workers, targets, set(described["names"]))
+        if device:
+            dialect = replace(dialect, zero_fill=_fills_with_zero(workers, device))
+        problem, shim = trying_interpreter.result()
+    return Profile(described["versions"], device, tuple(targets), dialect, problem, shim)
+
+
+def _find_device(workers: Workers) -> Device | None:
+    wanted = workers.stack.device
+    if wanted == NO_DEVICE:
+        return None
+    reply = workers.call_device(_DESCRIBE)
+    if "target" in reply:
+        return Device(reply["name"], reply["model"], reply["driver"], Target(*reply["target"]))
+    if wanted == AUTO_DEVICE and reply.get("absent"):
+        return None
+    raise CannotRun(f"The device {wanted} cannot be used: {reply['message'].splitlines()[0].rstrip('.')}.")
+
+
+@cache
+def _program(body: str, helpers: str) -> Program:
+    # Only the pointers in use are declared, since a target may refuse a type even as a parameter.
+    used = Program.parse(f"def uses():\n{textwrap.indent(body, '    ')}").names
+    parameters = ", ".join(dtype.name for dtype in dtypes.ALL if dtype.name in used)
+    lines = textwrap.indent(f"i = tl.arange(0, 32)\n{body}", "    ")
+    return Program.parse(f"{helpers}\n@triton.jit\ndef probe({parameters}):\n{lines}")
+
+
+def _case(snippet: Snippet) -> Case:
+    program = _program(snippet.body, snippet.helpers)
+    buffers = tuple(Buffer(name, dtypes.named(name), (32,), Role.OUTPUT) for name in program.parameters)
+    return Case(program, Launch(buffers, options=snippet.options))
+
+
+def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialect:
+    for target in targets:
+        outcome = workers.compile(_case(Snippet("tl.store(int32 + i, i)")), target)
+        if outcome.status is not Status.OK:
+            reason = outcome.message.strip().splitlines()[-1].rstrip(".")
+            raise CannotRun(f"This Triton cannot compile for {target}: {reason}.")
+
+    def accepts(snippet: Snippet, targets: list[Target] = targets[:1]) -> bool:
+        outcomes = (workers.compile(_case(snippet), target, front_end_only=True) for target in targets)
+        return all(outcome.status is Status.OK and snippet.in_ir in outcome.ir for outcome in outcomes)
+
+    def gives(expression: str, operand: str, result: str) -> bool:
+        return accepts(
+            Snippet(f"x = tl.load({operand} + i)\ny = {expression}\ntl.static_assert(y.dtype == tl.{result})")
+        )
+
+    collectives = {name: f"tl.{name}(x, 0)" for name in ("sum", "cumsum", "cumprod")}
+    on_bfloat16 = collectives | {"max": "tl.max(x, 0, True)[0]", "maximum": "tl.maximum(x, x)"}
+    missing = {name for name, snippet in FEATURES.items() if not accepts(snippet, targets)}
+    return Dialect(
+        weak_literals=gives("x + 1", "int8", "int8"),
+        weak_literals_everywhere=gives("tl.maximum(x, 1)", "int8", "int8"),
+        bool_loads=gives("x", "int1", "int1"),
+        widens=frozenset(name for name, call in collectives.items() if gives(call, "int8", "int32")),
+        keeps_bfloat16=frozenset(
+            name for name, call in on_bfloat16.items() if gives(call, "bfloat16", "bfloat16")
+        ),
+        c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
+        lacks=frozenset(missing | OPERATIONS.keys() - names),
+    )
+
+
+_MASKED_COPY = """
+@triton.jit
+def masked_copy(x, out, n):
+    i = tl.arange(0, 32)
+    for k in range(n):
+        tl.store(out + 32 * k + i, tl.load(x + i, mask=i < 32 - 16 * k))
+"""
+
+
+def _masked_copy(run: Any) -> tuple[Outcome, Any]:
+    """Copies a row whole, then half masked. Returns the outcome and the two rows."""
+    x = Buffer("x", dtypes.int32, (32,), data=np.arange(1, 33))
+    out = Buffer("out", dtypes.int32, (2, 32), Role.OUTPUT)
+    case = Case(Program.parse(_MASKED_COPY), Launch((x, out, Scalar("n", 2))))
+    outcome = run(case)
+    if outcome.status is not Status.OK:
+        return outcome, None
+    return outcome, Image.of(case.launch).after(outcome.memory).contents(out)
+
+
+def _fills_with_zero(workers: Workers, device: Device) -> bool:
+    outcome, rows = _masked_copy(lambda case: workers.launch([case]))
+    if rows is None or rows[0].tolist() != list(range(1, 33)):
+        reason = (outcome.message.strip().splitlines() or ["a plain copy comes out wrong"])[-1]
+        raise CannotRun(f"The device {device.name} cannot run a Triton kernel: {reason.rstrip('.')}.")
+    return not rows[1, 16:].any()
+
+
+def _try_interpreter(workers: Workers) -> tuple[str, bool]:
+    try:
+        described = workers.interpreter.call(_DESCRIBE)
+    except CannotRun as error:
+        return str(error), False
+    outcome, rows = _masked_copy(workers.interpret)
+    if rows is None:
+        return f"it cannot run a plain copy ({outcome.message.strip().splitlines()[-1]})", False
+    if rows[0].tolist() != list(range(1, 33)):
+        return f"with NumPy {described['numpy']} it loses stores; Triton 3.0 and 3.1 need NumPy 1", False
+    return "", described["shim"]

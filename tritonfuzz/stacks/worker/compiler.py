@@ -1,0 +1,119 @@
+"""Compiles for a named target with no device, specialised by the JIT itself."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import importlib.metadata
+import os
+import platform
+import shutil
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numpy
+import triton
+from triton.backends.compiler import GPUTarget
+
+from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
+
+_ALIGNED = 1 << 20
+_WARM_UP = """import triton
+import triton.language as tl
+@triton.jit
+def warm_up(x):
+    tl.store(x + tl.arange(0, 32), tl.sum(tl.load(x + tl.arange(0, 32)), 0))
+"""
+
+_job = SimpleNamespace(target=None, accepted=False, front_end_only=False)
+
+
+class _FrontEndDone(BaseException):
+    pass
+
+
+class _Driver:
+    def get_current_device(self) -> int:
+        return 0
+
+    def get_current_stream(self, device: int | None = None) -> int:
+        return 0
+
+    def get_current_target(self) -> Any:
+        return _job.target
+
+
+def warm_up(settings: dict[str, Any]) -> None:
+    avoid_torch(settings)
+    # Before 3.5, AMD's backend wants ROCm's linker. All that a compile can get wrong comes earlier.
+    if not (shutil.which("ld.lld") or os.path.exists("/opt/rocm")):
+        os.environ.setdefault("TRITON_HIP_LLD_PATH", shutil.which("true") or "")
+    triton.runtime.driver.set_active(_Driver())
+    _watch_stages()
+    launch = {"arguments": [("int32", 0)]}
+    request = {"source": _WARM_UP, "kernel": "warm_up", "options": {}, "launches": [launch]}
+    serve({**request, "target": ("cuda", 90, 32), "front_end_only": True})
+
+
+def _watch_stages() -> None:
+    compiler: Any = importlib.import_module("triton.compiler.compiler")
+    make_backend = compiler.make_backend
+
+    def watched(name: str, stage: Callable[..., Any]) -> Callable[..., Any]:
+        def run(module: Any, *rest: Any) -> Any:
+            if _job.front_end_only:
+                raise _FrontEndDone(str(module))
+            _job.accepted = True
+            mark_stage(name)
+            return stage(module, *rest)
+
+        return run
+
+    def make_watched_backend(target: Any) -> Any:
+        backend = make_backend(target)
+        add_stages = backend.add_stages
+
+        def add_watched_stages(stages: dict[str, Any], *rest: Any) -> None:
+            add_stages(stages, *rest)
+            stages.update({name: watched(name, stage) for name, stage in stages.items()})
+
+        backend.add_stages = add_watched_stages
+        return backend
+
+    compiler.make_backend = make_watched_backend
+
+
+def describe() -> dict[str, Any]:
+    versions = {"Triton": triton.__version__, "NumPy": numpy.__version__, "Python": platform.python_version()}
+    with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+        versions["torch"] = importlib.metadata.version("torch")
+    return {"versions": versions, "names": dir(triton.language)}
+
+
+def serve(request: dict[str, Any]) -> dict[str, Any]:
+    _job.target, _job.accepted = GPUTarget(*request["target"]), False
+    _job.front_end_only = request["front_end_only"]
+    mark_stage("front end")
+    try:
+        arguments = pointer_arguments(request["launches"][0], _ALIGNED)
+        compiled = load_kernel(request).run(*arguments, grid=(1,), warmup=True, **request["options"])
+    except _FrontEndDone as done:
+        return {"status": "ok", "ir": str(done)}
+    except Exception as error:
+        lacking = not _job.accepted or type(error).__name__ == "OutOfResources"
+        return {"status": "rejected" if lacking else "error", "message": describe_error(error)}
+    if request["front_end_only"]:
+        return {"status": "ok", "ir": compiled.asm["ttir"]}  # It was in the cache.
+    if request["for_launch"]:
+        _build_launcher(compiled)
+    return {"status": "ok"}
+
+
+def _build_launcher(compiled: Any) -> None:
+    """Up to 3.6 each signature needs a C launcher. Building it here keeps the few device workers free."""
+    if _job.target.backend == "cuda":
+        with contextlib.suppress(Exception):  # The device worker will build it, or report why it cannot.
+            driver = importlib.import_module("triton.backends.nvidia.driver")
+            if hasattr(driver, "make_launcher"):
+                driver.CudaLauncher(compiled.src, compiled.metadata)

@@ -1,0 +1,83 @@
+"""Launches kernels on a torch device, the way that a user's script does."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+from typing import Any
+
+import torch
+import triton
+
+from .kernels import describe_error, load_kernel, mark_stage
+
+_ACCELERATORS = ("cuda", "xpu", "musa", "npu")
+
+_state: dict[str, Any] = {}
+
+
+def warm_up(settings: dict[str, Any]) -> None:
+    """Leaves the device alone: a context does not survive a fork."""
+    _state["wanted"] = settings["device"]
+    with contextlib.suppress(AttributeError):
+        # Tensor descriptors need scratch memory.
+        triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device=_device()))
+
+
+def _device() -> Any:
+    if "device" not in _state:
+        name = _state["wanted"]
+        if name == "auto":
+            name = next(
+                (n for n in _ACCELERATORS if hasattr(torch, n) and getattr(torch, n).is_available()), None
+            )
+        device = _state["device"] = name and torch.device(name)
+        if device and device.index is not None:
+            getattr(torch, device.type).set_device(device)
+    return _state["device"]
+
+
+def describe() -> dict[str, Any]:
+    try:
+        device = _device()
+        if not device:
+            return {"absent": True, "message": "torch finds no accelerator"}
+        torch.zeros(1, device=device).cpu()
+        target = triton.runtime.driver.active.get_current_target()
+        model = getattr(getattr(torch, device.type, None), "get_device_name", lambda: device.type)()
+    except Exception as error:
+        return {"message": describe_error(error)}
+    fields = target.backend, target.arch, target.warp_size
+    return {"name": str(device), "model": model, "driver": _nvidia_driver(), "target": fields}
+
+
+def _nvidia_driver() -> str:
+    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]
+    try:
+        return subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.strip()
+    except (OSError, subprocess.SubprocessError):
+        return ""
+
+
+def serve(request: dict[str, Any]) -> dict[str, Any]:
+    memories = []
+    mark_stage("launch")
+    try:
+        kernel = load_kernel(request)
+        for launch in request["launches"]:
+            memory = torch.frombuffer(bytearray(launch["memory"]), dtype=torch.uint8).to(_device(), copy=True)
+            arguments = [
+                memory[a[1] :].view(getattr(torch, a[0])) if isinstance(a, tuple) else a
+                for a in launch["arguments"]
+            ]
+            kernel[launch["grid"]](*arguments, **request["options"])
+            memories.append(memory.cpu().numpy().tobytes())
+    except Exception as error:
+        lacking = type(error).__name__ == "OutOfResources"
+        return {
+            "status": "rejected" if lacking else "error",
+            "message": describe_error(error),
+            "memories": tuple(memories),
+            "retire": not lacking,  # A fault spoils the context for good.
+        }
+    return {"status": "ok", "memories": tuple(memories)}

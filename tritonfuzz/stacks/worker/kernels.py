@@ -1,0 +1,71 @@
+"""What every role needs: a kernel from its text, stand-ins for tensors, and notes on progress."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+import types
+from dataclasses import dataclass
+from typing import Any
+
+STAGE_MARK = "tritonfuzz stage: "
+_FILE = "kernel.py"
+
+
+def mark_stage(stage: str) -> None:
+    """Goes to the log, where it survives an abort."""
+    os.write(2, f"\n{STAGE_MARK}{stage}\n".encode())
+
+
+def load_kernel(request: dict[str, Any]) -> Any:
+    source = request["source"]
+    # Triton reads a kernel's source through `inspect`.
+    linecache.cache[_FILE] = (len(source), None, source.splitlines(keepends=True), _FILE)
+    module = sys.modules["kernel"] = types.ModuleType("kernel")
+    module.__file__ = _FILE
+    exec(compile(source, _FILE, "exec", dont_inherit=True), module.__dict__)
+    return getattr(module, request["kernel"])
+
+
+def describe_error(error: BaseException) -> str:
+    """The error's innermost cause, where Triton's front end keeps the reason."""
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return f"{type(error).__name__}: {getattr(error, 'error_message', None) or error}".strip()
+
+
+class Pointer:
+    """As much of a tensor as Triton needs to specialise on it or interpret it."""
+
+    def __init__(self, torch_dtype: str, address: int) -> None:
+        self.dtype = _TorchType(torch_dtype)
+        self._address = address
+
+    def data_ptr(self) -> int:
+        return self._address
+
+    def ptr_range(self) -> int:
+        """AMD's backend specialises on buffers under 2 GB, as ours are."""
+        return 1
+
+
+@dataclass(frozen=True)
+class _TorchType:
+    """Triton goes by a dtype's printed name."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return f"torch.{self.name}"
+
+
+def pointer_arguments(launch: dict[str, Any], base: int) -> list[Any]:
+    return [Pointer(a[0], base + a[1]) if isinstance(a, tuple) else a for a in launch["arguments"]]
+
+
+def avoid_torch(settings: dict[str, Any]) -> None:
+    """Some releases import torch only to ask whether an argument is a tensor, which costs seconds."""
+    if not settings["imports"] and "torch" not in sys.modules:
+        stand_in = sys.modules["torch"] = types.ModuleType("torch")
+        stand_in.Tensor = type("Tensor", (), {})  # type: ignore[attr-defined]

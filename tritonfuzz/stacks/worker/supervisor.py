@@ -1,0 +1,158 @@
+"""A warm process that forks a child to do the work, and forks another when that one crashes or hangs.
+
+A role is a module with `warm_up(settings)`, which runs once before any fork, and `serve(request)`.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import json
+import os
+import pickle
+import resource
+import signal
+import sys
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from typing import Any, NoReturn
+
+from .kernels import STAGE_MARK, describe_error
+
+_LOG_BYTES = 60_000
+_REQUESTS_PER_CHILD = 2_000
+"""Compilers and drivers leak a little with each kernel."""
+_PR_SET_PDEATHSIG = 1
+
+
+def main(encoded: str) -> None:
+    settings = json.loads(encoded)
+    host = Connection(settings["fd"])
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        for name in settings["imports"]:
+            importlib.import_module(name)
+        role = importlib.import_module(f"{__package__}.{settings['role']}")
+        role.warm_up(settings)
+    except Exception as error:
+        _send(host, {"fatal": describe_error(error).splitlines()[-1]})
+        return
+    # Triton 3.0 and 3.1 leave threads behind, and a child that collected their owners would hang.
+    gc.collect()
+    gc.freeze()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    child = None
+    try:
+        _send(host, {"ready": True})
+        while True:
+            request = pickle.loads(host.recv_bytes())
+            child = child or _Child(role, host)
+            reply = child.call(request)
+            if reply.pop("retire", False) or child.served >= _REQUESTS_PER_CHILD:
+                child.kill()
+                child = None
+            _send(host, reply)
+    except (EOFError, OSError, SystemExit):
+        if child:
+            child.kill()
+        os._exit(0)
+
+
+def _send(connection: Connection, message: dict[str, Any]) -> None:
+    connection.send_bytes(pickle.dumps(message, protocol=4))
+
+
+class _Child:
+    def __init__(self, role: Any, host: Connection) -> None:
+        self._host = host
+        self._connection, theirs = Pipe()
+        self._ending: int | None = None
+        self._cpu_seconds = 0.0
+        self.served = 0
+        self._pid = os.fork()
+        if not self._pid:
+            host.close()
+            self._connection.close()
+            _serve(role, theirs)
+        theirs.close()
+
+    def call(self, request: dict[str, Any]) -> dict[str, Any]:
+        os.ftruncate(2, 0)
+        self.served += 1
+        before = self._cpu_seconds
+        reply: dict[str, Any]
+        try:
+            _send(self._connection, request)
+            # The first request also pays for the child's own start, such as a CUDA context.
+            ready = wait([self._connection, self._host], request["seconds"] + 60 * (self.served == 1))
+            if self._host in ready:
+                sys.exit()
+            if ready:
+                reply, self._cpu_seconds = pickle.loads(self._connection.recv_bytes())
+            else:
+                self.kill()
+                reply = {
+                    "status": "timeout",
+                    "message": f"no end after {request['seconds']:g} s",
+                    "retire": True,
+                }
+        except (EOFError, OSError):
+            reply = {**_death(self.kill(), request), "retire": True}
+        if "status" in reply:
+            reply["cpu_seconds"] = max(self._cpu_seconds - before, 0.0)
+            if reply["status"] != "ok":
+                reply["stage"], reply["log"] = _read_log()
+        return reply
+
+    def kill(self) -> int:
+        """Ends the child and whatever it started, such as ptxas. Returns its wait status."""
+        if self._ending is None:
+            for kill in (os.killpg, os.kill):
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    kill(self._pid, signal.SIGKILL)
+            _, self._ending, usage = os.wait4(self._pid, 0)
+            self._cpu_seconds = usage.ru_utime + usage.ru_stime
+            self._connection.close()
+        return self._ending
+
+
+def _death(ending: int, request: dict[str, Any]) -> dict[str, Any]:
+    if not os.WIFSIGNALED(ending):
+        return {"status": "died", "message": f"the process exited with status {os.WEXITSTATUS(ending)}"}
+    if os.WTERMSIG(ending) == signal.SIGPROF:
+        return {"status": "timeout", "message": f"no end after {request['cpu_seconds']:g} s"}
+    return {"status": "died", "message": f"the process died of {signal.Signals(os.WTERMSIG(ending)).name}"}
+
+
+def _read_log() -> tuple[str, str]:
+    """The last stage that began, and the rest of what the child printed."""
+    size = os.fstat(2).st_size
+    text = os.pread(2, min(size, 2 * _LOG_BYTES), 0)
+    if size > 2 * _LOG_BYTES:
+        text = text[:_LOG_BYTES] + b"\n...\n" + os.pread(2, _LOG_BYTES, size - _LOG_BYTES)
+    lines = text.decode(errors="replace").splitlines()
+    stages = [line[len(STAGE_MARK) :] for line in lines if line.startswith(STAGE_MARK)]
+    printed = "\n".join(line for line in lines if not line.startswith(STAGE_MARK))
+    return (stages[-1] if stages else ""), printed.strip()
+
+
+def _serve(role: Any, connection: Connection) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        while True:
+            request = pickle.loads(connection.recv_bytes())
+            # SIGPROF's default action ends the process even while it spins in C++.
+            signal.setitimer(signal.ITIMER_PROF, request.get("cpu_seconds", 0))
+            reply = role.describe() if request.get("describe") else role.serve(request)
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            sys.stdout.flush()
+            sys.stderr.flush()
+            connection.send_bytes(pickle.dumps((reply, sum(os.times()[:4])), protocol=4))
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(1)

@@ -1,0 +1,122 @@
+"""Running cases in a stack's three lanes."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+from ..case import Buffer, Case
+from ..case.image import Image
+from .outcome import Outcome, Status
+from .probes import Profile, probe
+from .process import Worker
+from .stack import Stack, Target
+
+Message: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Limits:
+    compile_seconds: float = 20
+    """Of processor time, so that a busy machine does not look like a hang."""
+    launch_seconds: float = 20
+    interpret_seconds: float = 5
+    """Of processor time. A slower case is skipped, since the interpreter is slow by design."""
+
+
+class Workers:
+    """A compiler, an interpreter and a device worker of one stack, each started when first needed."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        limits: Limits | None = None,
+        cache: Path | None = None,
+        device: Callable[[Message], Message] | None = None,
+    ) -> None:
+        """`device` stands in for a device worker that is shared, and must share `cache` too."""
+        self.stack, self.limits = stack, limits or Limits()
+        self._scratch = None if cache else tempfile.TemporaryDirectory(prefix="tritonfuzz-")
+        self.cache = Path(self._scratch.name) if self._scratch else Path(str(cache))
+        self.compiler, self.interpreter, self.device = (
+            Worker(stack, role, self.cache) for role in ("compiler", "interpreter", "device")
+        )
+        self.call_device = device or self.device.call
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for worker in (self.compiler, self.interpreter, self.device):
+            worker.close()
+        if self._scratch:
+            self._scratch.cleanup()
+
+    def probe(self, targets: Sequence[Target | str] = ()) -> Profile:
+        """What the stack is and what it supports. Raises `CannotRun` if it is unusable."""
+        return probe(self, [_target(target) for target in targets])
+
+    def compile(
+        self,
+        case: Case,
+        target: Target | str,
+        *,
+        front_end_only: bool = False,
+        for_launch: bool = False,
+        seconds: float | None = None,
+    ) -> Outcome:
+        """Compiles as the JIT would for these arguments. A later `launch` finds the result cached."""
+        seconds = seconds or self.limits.compile_seconds
+        request = _request([case], with_memory=False) | {
+            "target": astuple(_target(target)),
+            "front_end_only": front_end_only,
+            "for_launch": for_launch,
+            "cpu_seconds": seconds,
+            "seconds": 4 * seconds + 10,
+        }
+        return _outcome(self.compiler.call(request))
+
+    def interpret(self, case: Case) -> Outcome:
+        seconds = self.limits.interpret_seconds
+        request = _request([case]) | {"cpu_seconds": seconds, "seconds": 10 * seconds}
+        return _outcome(self.interpreter.call(request))
+
+    def launch(self, cases: Sequence[Case]) -> Outcome:
+        """Runs one kernel on several input sets, in order, up to the first that fails."""
+        return _outcome(self.call_device(_request(cases) | {"seconds": self.limits.launch_seconds}))
+
+
+def _target(target: Target | str) -> Target:
+    return Target.parse(target) if isinstance(target, str) else target
+
+
+def _request(cases: Sequence[Case], with_memory: bool = True) -> Message:
+    """Plain Python types only, since the worker may be another Python with another NumPy."""
+    launches = []
+    for case in cases:
+        image = Image.of(case.launch)
+        arguments = [case.launch[name] for name in case.program.parameters]
+        launches.append(
+            {
+                "grid": case.launch.grid_size,
+                "memory": image.memory.tobytes() if with_memory else b"",
+                "arguments": [
+                    (a.dtype.numpy.name, image.starts[a.name]) if isinstance(a, Buffer) else a.value
+                    for a in arguments
+                ],
+            }
+        )
+    first = cases[0]
+    return {
+        "source": first.module,
+        "kernel": first.program.kernel.name,
+        "options": dict(first.launch.options),
+        "launches": launches,
+    }
+
+
+def _outcome(reply: Message) -> Outcome:
+    return Outcome(**{**reply, "status": Status(reply["status"])})
