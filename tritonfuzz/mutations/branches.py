@@ -1,0 +1,139 @@
+"""Run-time branches whose outcome we know: identical arms, true guards and dead code."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ..case import Case, Site, dtypes, site_of
+from ..case.program import walk
+from ..case.syntax import expression, writes
+from ..reference import Facts
+from .code import callee, nodes, tensor_uses
+from .mutation import Mutation, need, option, pinned
+from .opaque import FALSE, TRUE, Opaque, prologue
+from .spans import LENGTHS, Span, starts
+
+_NESTINGS = {
+    "flat": "if OUTER:\n BODY\nelse:\n BODY",
+    "then": "if OUTER:\n if INNER:\n  BODY\n else:\n  BODY\nelse:\n BODY",
+    "else": "if OUTER:\n BODY\nelif INNER:\n BODY\nelse:\n BODY",
+}
+
+
+@dataclass(frozen=True)
+class IdenticalBranches(Mutation):
+    """Every arm of the new `if` holds the same statements, so it does not matter which one runs."""
+
+    weight, free = 14, False
+
+    site: Site
+    length: int = option(*LENGTHS)
+    nesting: str = option("flat", "then", "then", "then", "else")
+    outer: str = option(*TRUE, *FALSE[:2])
+    inner: str = option(*FALSE, *TRUE[:2])
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        return map(cls, starts(case, facts))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        span, opaque = Span.at(case, facts, self.site, self.length), Opaque(case)
+        template = _NESTINGS[self.nesting].replace("OUTER", self.outer).replace("INNER", self.inner)
+        return opaque.edited(span.replaced_by(opaque.statements(template, BODY=span.body)))
+
+
+@dataclass(frozen=True)
+class TrueGuard(Mutation):
+    """The condition is loaded at run time and is always true, so the guarded statements always run."""
+
+    weight, free = 4, False
+
+    site: Site
+    length: int = option(*LENGTHS)
+    test: str = option(*TRUE)
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        return map(cls, starts(case, facts))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        span, opaque = Span.at(case, facts, self.site, self.length), Opaque(case)
+        guarded = opaque.statements(f"if {self.test}:\n BODY", BODY=span.body)
+        variant = opaque.edited(span.replaced_by([*span.initialisers(), *guarded]))
+        return pinned(variant) if span.born else variant
+
+
+@dataclass(frozen=True)
+class DeadStore(Mutation):
+    """The store that would wipe the result is under a condition that is loaded at run time and is always
+    false."""
+
+    weight, free = 3, False
+
+    site: Site
+    test: str = option(*FALSE)
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for statement in nodes(case, facts, ast.Expr, kernel_only=True):
+            if callee(facts, statement.value) == "store":
+                value = facts.calls[site_of(statement.value)].arguments.get("value")
+                if value and (tile := facts.tile(value)) and not (tile.dtype.is_fp8 or tile.dtype.is_pointer):
+                    yield cls(site_of(statement))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        statement, opaque = case.program[self.site], Opaque(case)
+        store = facts.calls[site_of(statement.value)]
+        wipe = store.with_arguments(value=expression("tl.zeros_like(X)", X=store.arguments["value"]))
+        dead = opaque.statements(f"if {self.test}:\n WIPE", WIPE=ast.Expr(wipe))
+        return opaque.edited({self.site: [statement, *dead]})
+
+
+@dataclass(frozen=True)
+class DeadArithmetic(Mutation):
+    """The variable is changed only under a condition that is loaded at run time and is always false."""
+
+    weight, free = 5, False
+
+    site: Site
+    formula: str = option("X + X", "X * X", "X - X * X")
+    test: str = option(*FALSE)
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for use, tile in tensor_uses(case, facts, kernel_only=True):
+            if not tile.dtype.is_fp8 and tile.dtype is not dtypes.int1:
+                yield cls(site_of(use))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        program, opaque = case.program, Opaque(case)
+        use, statement = program[self.site], program.statement_of(self.site)
+        counters = (node.target for node in walk(program.kernel) if isinstance(node, ast.For))
+        tile = facts.tile(use)
+        assert tile
+        need(use.id not in writes(*counters, *prologue(case)) and facts.scope(statement).get(use.id) == tile)
+        formula = "X + 1" if tile.dtype.is_pointer else self.formula
+        dead = opaque.statements(f"if {self.test}:\n X = {formula}", X=use.id)
+        return opaque.edited({site_of(statement): [*dead, statement]})
+
+
+@dataclass(frozen=True)
+class DeadReturn(Mutation):
+    """The early return is under a condition that is loaded at run time and is always false."""
+
+    weight, free = 3, False
+
+    site: Site
+    test: str = option(*FALSE)
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for statement in case.program.kernel.body[len(prologue(case)) :]:
+            if facts.visited(statement):
+                yield cls(site_of(statement))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        opaque = Opaque(case)
+        dead = opaque.statements(f"if {self.test}:\n return")
+        return opaque.edited({self.site: [*dead, case.program[self.site]]})

@@ -1,0 +1,15 @@
+"""Every mutation, by name."""
+
+import inspect
+
+from . import branches, launches, scans
+from .mutation import Mutation
+
+_FAMILIES = (launches, branches, scans)
+
+MUTATIONS: dict[str, type[Mutation]] = {
+    kind.name: kind
+    for family in _FAMILIES
+    for kind in vars(family).values()
+    if inspect.isclass(kind) and issubclass(kind, Mutation) and not inspect.isabstract(kind)
+}

@@ -1,0 +1,159 @@
+"""Finding places in a kernel, and the small edits that several families share."""
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+from ..case import Case, Program, Site, dtypes, site_of
+from ..case.program import walk
+from ..case.syntax import changed, reads, writes
+from ..reference import Const, Facts, Tile
+from .opaque import prologue
+
+N = TypeVar("N", bound=ast.AST)
+
+LOOPS = (ast.For, ast.While)
+INDEX_TYPES = (dtypes.int32, dtypes.int64)
+"""The integers that a small literal leaves unchanged in every release."""
+HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy", "assume"})
+
+
+def nodes(case: Case, facts: Facts, kind: type[N], *, kernel_only: bool = False) -> Iterator[N]:
+    """The nodes that may be edited: those that the front end visits, outside combiners. Opaque values
+    exist in the kernel only."""
+    program, editable = case.program, False
+    kernel, top = program.kernel, program.tree.body
+    loads = prologue(case)
+    for node in program.nodes:
+        if isinstance(node, ast.stmt):
+            if node in top:
+                helper = isinstance(node, ast.FunctionDef) and node.name not in facts.combiners
+                editable = node is kernel or (helper and not kernel_only)
+                continue
+            if node in loads:
+                continue
+        if editable and isinstance(node, kind) and facts.visited(node):
+            yield node
+
+
+def tensor_uses(case: Case, facts: Facts, *, kernel_only: bool = False) -> Iterator[tuple[ast.Name, Tile]]:
+    """Reads of a variable's lanes, where any expression of the same type may stand instead."""
+    loads = {node for statement in prologue(case) for node in walk(statement)}
+    for name in nodes(case, facts, ast.Name, kernel_only=kernel_only):
+        if isinstance(name.ctx, ast.Load) and name not in loads and (tile := facts.tile(name)):
+            above = parent(case.program, name)
+            if not (isinstance(above, ast.Attribute) and above.attr in ("dtype", "type", "shape", "numel")):
+                yield name, tile
+
+
+def parent(program: Program, node: ast.AST) -> Any:
+    return next(program.ancestors(site_of(node)))
+
+
+def block_of(program: Program, statement: ast.stmt) -> list[ast.stmt]:
+    above = parent(program, statement)
+    block: list[ast.stmt] = above.body if statement in above.body else above.orelse
+    return block
+
+
+def in_loop(program: Program, node: ast.AST) -> bool:
+    return any(isinstance(above, LOOPS) for above in program.ancestors(site_of(node)))
+
+
+def callee(facts: Facts, node: ast.AST) -> str:
+    """The `tl` operation that a node calls, or an empty string."""
+    call = facts.calls.get(site_of(node))
+    return call.name if call else ""
+
+
+def is_unrolled(facts: Facts, node: ast.AST) -> bool:
+    return isinstance(node, ast.For) and callee(facts, node.iter) == "static_range"
+
+
+def uses_any(facts: Facts, operations: Iterable[str]) -> bool:
+    return any(facts.calls_to(frozenset(operations)))
+
+
+def touches_memory(program: Program, *roots: ast.AST) -> bool:
+    """Whether the code may load or store. Any call of a helper counts."""
+    called = (node.func for root in roots for node in walk(root) if isinstance(node, ast.Call))
+    return any(
+        function.attr.startswith(("load", "store", "atomic_"))
+        if isinstance(function, ast.Attribute)
+        else not isinstance(function, ast.Name) or function.id in program.functions
+        for function in called
+    )
+
+
+def names_in(root: ast.AST, name: str) -> list[ast.Name]:
+    return [node for node in walk(root) if isinstance(node, ast.Name) and node.id == name]
+
+
+def feeding(function: ast.FunctionDef, *roots: ast.AST) -> set[str]:
+    """The variables and parameters from which the expressions may be computed."""
+    kinds = ast.Assign, ast.AugAssign, ast.AnnAssign
+    flows = [(writes(node), reads(node)) for node in walk(function) if isinstance(node, kinds)]
+    found = reads(*roots)
+    while more := {name for targets, sources in flows if targets & found for name in sources} - found:
+        found |= more
+    return found
+
+
+def is_indifferent(program: Program, facts: Facts, use: ast.expr, magnitude: int) -> bool:
+    """Whether an integer means the same here as a constexpr and as an int32 scalar. In general it does
+    not: constexprs divide like Python, never overflow, and take the type of the other operand."""
+    above = parent(program, use)
+    if magnitude >= 2**31:
+        return False
+    if isinstance(above, ast.Assign) or callee(facts, above) == "range":
+        # A negative step works only as a constant, and a loop's options are constants.
+        return isinstance(above, ast.Assign) or use in above.args[:2]
+    match above:
+        case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.FloorDiv() | ast.Mod(), right):
+            other = facts.type_of(right if left is use else left)
+        case ast.Compare(
+            left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() | ast.Eq() | ast.NotEq()], [right]
+        ):
+            other = facts.type_of(right if left is use else left)
+        case ast.AugAssign(target, ast.Add() | ast.Sub() | ast.Mult()):
+            other = facts.type_of(target)
+        case _:
+            return False
+    if isinstance(other, Tile):
+        return other.dtype in INDEX_TYPES or other.dtype.is_pointer
+    if isinstance(other, Const) and type(other.value) is int and isinstance(above, ast.BinOp):
+        size = abs(other.value)
+        grown = max(magnitude, 1) * size if isinstance(above.op, ast.Mult) else magnitude + size
+        exact = isinstance(above.op, ast.Add | ast.Sub | ast.Mult)
+        return exact and is_indifferent(program, facts, above, grown)
+    return False
+
+
+def renamed(node: N, names: Mapping[str, str]) -> N:
+    """A copy that keeps every site."""
+
+    def visit(value: Any) -> Any:
+        if isinstance(value, list):
+            return [visit(item) for item in value]
+        if isinstance(value, ast.Name):
+            return changed(value, id=names.get(value.id, value.id))
+        if isinstance(value, ast.AST) and value._fields:
+            return changed(value, **{name: visit(child) for name, child in ast.iter_fields(value)})
+        return value
+
+    result: N = visit(node) if names else node
+    return result
+
+
+def with_helper(case: Case, helper: ast.stmt, user: Site) -> Case:
+    """Defines a function just before the one that holds a site."""
+    function = case.program.function_of(user)
+    return case.edited({site_of(function): [helper, function]})
+
+
+def with_opening(case: Case, opening: Sequence[ast.stmt], names: Mapping[str, str] | None = None) -> Case:
+    """Starts the kernel with the statements, and renames variables in the rest of it."""
+    kernel = case.program.kernel
+    start = len(prologue(case))
+    rest = [renamed(statement, names or {}) for statement in kernel.body[start:]]
+    return case.edited({site_of(kernel): changed(kernel, body=[*kernel.body[:start], *opening, *rest])})

@@ -1,0 +1,180 @@
+"""The same source, compiled or launched in another way."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ..case import Case, Constexpr, Scalar, dtypes, site_of
+from ..case.syntax import changed, expression, statements, unspecialised
+from ..reference import Facts
+from .code import HINTS, is_indifferent, names_in, uses_any, with_opening
+from .mutation import Mutation, need, option
+
+
+@dataclass(frozen=True)
+class BlockSize(Mutation):
+    """The kernel declares that this constexpr only divides up the work, and the grid follows it."""
+
+    weight, free, early = 24, False, True
+
+    constexpr: str
+    value: int
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for constexpr in case.launch.constexprs.values():
+            yield from (cls(constexpr.name, value) for value in constexpr.choices if value != constexpr.value)
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        return case.with_arguments(replace(case.launch.constexprs[self.constexpr], value=self.value))
+
+
+@dataclass(frozen=True)
+class NumWarps(Mutation):
+    """`num_warps` only decides how lanes are spread over threads."""
+
+    weight, free = 12, False
+
+    value: int
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        return (cls(value) for value in (1, 2, 4, 8, 16) if value != case.launch.options.get("num_warps", 4))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        return case.with_launch(case.launch.with_options(num_warps=self.value))
+
+
+@dataclass(frozen=True)
+class NumStages(Mutation):
+    """`num_stages` only decides how far ahead a loop fetches its data."""
+
+    weight, free = 8, False
+
+    value: int
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        if uses_any(facts, ["range"]):
+            yield from (cls(value) for value in range(1, 6) if value != case.launch.options.get("num_stages"))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        return case.with_launch(case.launch.with_options(num_stages=self.value))
+
+
+@dataclass(frozen=True)
+class FpFusion(Mutation):
+    """`enable_fp_fusion` only decides whether a product is rounded before it is added, and the error bound
+    allows both."""
+
+    weight, free = 2, False
+
+    value: bool
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        if any(buffer.dtype.is_float for buffer in case.launch.buffers.values()):
+            yield cls(not case.launch.options.get("enable_fp_fusion", True))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        return case.with_launch(case.launch.with_options(enable_fp_fusion=self.value))
+
+
+def relies_on_addresses(facts: Facts) -> bool:
+    """Whether the kernel gives hints, makes descriptors, or casts to or from a pointer."""
+    casts = (end for cast in facts.calls_to({"cast"}) for end in (cast.node, *cast.arguments.values()))
+    return (
+        uses_any(facts, HINTS)
+        or any("descriptor" in call.name for call in facts.calls.values())
+        or any((tile := facts.tile(end)) and tile.dtype.is_pointer for end in casts)
+    )
+
+
+@dataclass(frozen=True)
+class Realign(Mutation):
+    """The buffer holds the same values at an address with another alignment, of which the kernel assumes
+    nothing."""
+
+    weight, free = 4, False
+
+    buffer: str
+    offset: int = option(1, 0, 2, 3, 4, 8)
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        if not relies_on_addresses(facts):
+            yield from map(cls, case.launch.buffers)
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        buffer = case.launch.buffers[self.buffer]
+        need(buffer.offset != self.offset)
+        return case.with_arguments(replace(buffer, offset=self.offset))
+
+
+def _plain_scalars(case: Case) -> Iterator[Scalar]:
+    """Those that the JIT types and specialises by their value."""
+    kernel = case.program.kernel
+    plain = {p.arg for p in kernel.args.args if not p.annotation} - set(unspecialised(kernel))
+    return (scalar for scalar in case.launch.scalars.values() if scalar.name in plain)
+
+
+def _may_change_kind(case: Case, facts: Facts, name: str, value: int) -> bool:
+    return all(
+        isinstance(use.ctx, ast.Load) and is_indifferent(case.program, facts, use, abs(value))
+        for use in names_in(case.program.kernel, name)
+    )
+
+
+@dataclass(frozen=True)
+class DoNotSpecialize(Mutation):
+    """`do_not_specialize` only hides from the compiler that the argument is 1, or a multiple of 16."""
+
+    weight, free = 4, False
+
+    scalar: str
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for scalar in _plain_scalars(case):
+            if type(scalar.value) is int and (scalar.value == 1 or scalar.value % 16 == 0):
+                yield cls(scalar.name)
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        need(case.launch.scalars[self.scalar].value != 1 or _may_change_kind(case, facts, self.scalar, 1))
+        kernel = case.program.kernel
+        need(len(kernel.decorator_list) == 1)
+        decorator = kernel.decorator_list[0]
+        call = decorator if isinstance(decorator, ast.Call) else ast.Call(decorator, [], [])
+        listed = ast.keyword("do_not_specialize", expression(repr([*unspecialised(kernel), self.scalar])))
+        keywords = [*(keyword for keyword in call.keywords if keyword.arg != listed.arg), listed]
+        return case.edited({site_of(decorator): changed(call, keywords=keywords)})
+
+
+@dataclass(frozen=True)
+class ScalarToConstexpr(Mutation):
+    """The argument has the same value, now known at compile time. Where a constexpr would be typed or
+    divided differently, an assignment makes it a scalar again."""
+
+    weight, free = 4, True
+
+    scalar: str
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for scalar in _plain_scalars(case):
+            value = scalar.value
+            # A literal outside these ranges gets another type than an argument does.
+            if isinstance(value, float):
+                fits = dtypes.float32.min_normal <= abs(value) <= dtypes.float32.max
+            else:
+                fits = value is True or (value != 1 and abs(value) < 2**31)
+            if fits:
+                yield cls(scalar.name)
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        name, value = self.scalar, case.launch.scalars[self.scalar].value
+        if type(value) is not int or not _may_change_kind(case, facts, name, value):
+            typed = case.program.fresh(f"{name}_value")
+            case = with_opening(case, statements("TYPED = X", TYPED=typed, X=name), {name: typed})
+        return case.with_arguments(Constexpr(name, value))

@@ -1,0 +1,52 @@
+"""Checking our own work: a variant must mean what its base means."""
+
+import numpy as np
+
+from ..case import Array, Case
+from ..reference import Evaluation, Expected
+from .recipes import Variant
+
+
+def changed_meaning(
+    variant: Variant, base_evaluation: Evaluation, variant_evaluation: Evaluation
+) -> str | None:
+    """How the two differ on the same inputs, or None. A difference is a fault of ours, never Triton's."""
+    before, after = _results(variant.base, base_evaluation), _results(variant.case, variant_evaluation)
+    if lost := sorted(before.keys() - after.keys()):
+        return f"the variant has no output that stands for {lost[0]}"
+    if gained := sorted(name for name in after.keys() - before.keys() if after[name].written.any()):
+        return f"the variant writes to {gained[0]}, which is no output of the base"
+    for name, old in before.items():
+        new = after[name]
+        if old.values.shape != new.values.shape or old.values.dtype != new.values.dtype:
+            return f"{name} has another shape or type in the variant"
+        if (lane := _first(old.written != new.written)) is not None:
+            return f"only the {'base' if old.written[lane] else 'variant'} writes {name}{list(lane)}"
+        if (lane := _first(old.written & _apart(old, new))) is not None:
+            was, now = _shown(old, lane), _shown(new, lane)
+            return f"{name}{list(lane)} is {was} in the base and {now} in the variant"
+    return None
+
+
+def _results(case: Case, evaluation: Evaluation) -> dict[str, Expected]:
+    buffers = case.launch.buffers
+    return {buffers[name].stands_for or name: expected for name, expected in evaluation.outputs.items()}
+
+
+def _apart(old: Expected, new: Expected) -> Array:
+    a, b, slack = old.values, new.values, old.bound + new.bound
+    if a.dtype.kind != "f":
+        return np.asarray((a != b) & (slack == 0))
+    with np.errstate(invalid="ignore", over="ignore"):
+        same = ((a == b) & (np.signbit(a) == np.signbit(b))) | (np.isnan(a) & np.isnan(b))
+        close = (slack > 0) & (np.abs(a - b) <= slack)
+    return np.asarray(~(same | close | np.isinf(slack)))
+
+
+def _first(lanes: Array) -> tuple[int, ...] | None:
+    return tuple(np.argwhere(lanes)[0].tolist()) if lanes.any() else None
+
+
+def _shown(expected: Expected, lane: tuple[int, ...]) -> str:
+    value, bound = expected.values[lane].item(), expected.bound[lane]
+    return f"{value} ± {bound:.3g}" if bound else str(value)

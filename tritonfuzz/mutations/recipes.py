@@ -1,0 +1,115 @@
+"""Drawing, replaying and storing sequences of mutations."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property, lru_cache
+from typing import Any
+
+from ..case import Case, Program
+from ..choices import Choices
+from ..reference import Dialect, Facts, survey
+from .catalogue import MUTATIONS
+from .mutation import Mutation, NotApplicable
+
+_ATTEMPTS = 3
+"""Candidates of one mutation that may decline before another mutation is drawn."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    base: Case
+    recipe: tuple[Mutation, ...]
+    case: Case
+    """The base after the recipe."""
+
+
+class _Draft:
+    """A case on its way to a variant. It is surveyed when a step needs facts that may have changed."""
+
+    def __init__(self, base: Case, dialect: Dialect) -> None:
+        self.base, self.dialect = base, dialect
+        self.case = replace(base, program=_parsed(base.program.text))
+        self.recipe: list[Mutation] = []
+
+    @cached_property
+    def facts(self) -> Facts:
+        return survey(self.case, self.dialect)
+
+    def take(self, step: Mutation) -> bool:
+        before = self.case
+        try:
+            self.case = after = step.apply(before, self.facts)
+        except NotApplicable:
+            return False
+        self.recipe.append(step)
+        if after.program is not before.program or after.launch.arguments is not before.launch.arguments:
+            del self.facts
+        return True
+
+    def take_one_of(self, kind: type[Mutation], choices: Choices) -> bool:
+        candidates = list(kind.candidates(self.case, self.facts))
+        for _ in range(_ATTEMPTS):
+            if not candidates:
+                break
+            candidate = choices.pick(candidates)
+            if self.take(candidate.with_drawn_options(choices)):
+                return True
+            candidates = [other for other in candidates if other != candidate]
+        return False
+
+    def variant(self) -> Variant:
+        return Variant(self.base, tuple(self.recipe), self.case)
+
+
+_parsed = lru_cache(maxsize=128)(Program.parse)
+
+
+def mutate(base: Case, dialect: Dialect, choices: Choices, steps: int) -> Variant:
+    """The base after `steps` mutations. Raises `Unevaluable` if the front end would refuse the base."""
+    draft, weights = _Draft(base, dialect), {kind: kind.weight for kind in MUTATIONS.values()}
+    wishes = sorted((choices.weighted(weights) for _ in range(steps)), key=lambda kind: not kind.early)
+    for kind in wishes:
+        left = dict(weights)
+        while not draft.take_one_of(kind, choices):
+            del left[kind]
+            kind = choices.weighted(left)
+    return draft.variant()
+
+
+def replay(base: Case, recipe: Iterable[Mutation], dialect: Dialect) -> Variant:
+    """Skips the steps that do not apply, so any part of a recipe is a recipe."""
+    draft = _Draft(base, dialect)
+    for step in recipe:
+        if step.is_candidate(draft.case, draft.facts):
+            draft.take(step)
+    return draft.variant()
+
+
+def dump_recipe(recipe: Iterable[Mutation]) -> list[dict[str, Any]]:
+    return [{"mutation": step.name, **asdict(step)} for step in recipe]
+
+
+def load_recipe(stored: Any) -> tuple[Mutation, ...]:
+    """Raises ValueError, naming the cause, for anything that is not a stored recipe."""
+    if not isinstance(stored, list):
+        raise ValueError("a recipe is a list of steps")
+    return tuple(_load_step(number, step) for number, step in enumerate(stored, 1))
+
+
+def _load_step(number: int, stored: Any) -> Mutation:
+    if not isinstance(stored, dict) or not isinstance(stored.get("mutation"), str):
+        raise ValueError(f"step {number} of the recipe names no mutation")
+    given = dict(stored)
+    name = given.pop("mutation")
+    if name not in MUTATIONS:
+        raise ValueError(f"step {number} of the recipe is an unknown mutation, {name!r}")
+    kind, where = MUTATIONS[name], f"step {number} of the recipe ({name})"
+    types, options = {each.name: each.type for each in fields(kind)}, kind.options()
+    if unknown := sorted(given.keys() - types.keys()):
+        raise ValueError(f"{where} has no field {unknown[0]!r}")
+    if missing := sorted(types.keys() - options.keys() - given.keys()):
+        raise ValueError(f"{where} lacks the field {missing[0]!r}")
+    for key, value in given.items():
+        if type(value) is not types[key] or value not in options.get(key, (value,)):
+            raise ValueError(f"{where} cannot have {value!r} as its {key}")
+    return kind(**given)

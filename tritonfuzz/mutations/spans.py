@@ -1,0 +1,164 @@
+"""Runs of statements that may move into a run-time branch, a loop or a helper.
+
+Triton lets such a region assign only tensors, and change the type of no variable from outside.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..case import Case, Program, Site, site_of
+from ..case.program import Edit, walk
+from ..case.syntax import reads, statements, writes
+from ..reference import Const, Facts, Tile
+from .code import LOOPS, block_of, in_loop, is_unrolled, nodes, parent
+from .mutation import need
+
+LENGTHS = (1, 1, 1, 2, 3, 6)
+MAX_STATEMENTS = 16
+"""In a span, nested ones included. Some mutations copy a span several times."""
+MAX_DEPTH = 4
+"""Branches and loops around a place that may gain another."""
+
+_SIMPLE = (ast.Assign, ast.AugAssign, ast.Expr)
+
+
+def starts(case: Case, facts: Facts, *, kernel_only: bool = True) -> Iterator[Site]:
+    """Where a span may start. Assignments in loops come thrice: passes work hardest on those."""
+    program = case.program
+    for statement in nodes(case, facts, ast.stmt, kernel_only=kernel_only):
+        site = site_of(statement)
+        if isinstance(statement, (*_SIMPLE, *LOOPS, ast.If)) and len([*program.ancestors(site)]) <= MAX_DEPTH:
+            hot = isinstance(statement, ast.Assign | ast.AugAssign) and in_loop(program, statement)
+            yield from [site] * (3 if hot else 1)
+
+
+@dataclass(frozen=True)
+class Span:
+    body: list[ast.stmt]
+    before: dict[str, Any]
+    """The types of the variables that are visible at its start."""
+    born: dict[str, Tile]
+    """The variables that it introduces and that other code reads."""
+
+    @classmethod
+    def at(cls, case: Case, facts: Facts, site: Site, length: int) -> Span:
+        """The longest span from a statement, of at most `length`. Raises `NotApplicable` if there is none."""
+        program = case.program
+        block = block_of(program, program[site])
+        body: list[ast.stmt] = []
+        for statement in block[block.index(program[site]) :][:length]:
+            if count(*body, statement) > MAX_STATEMENTS or not is_movable(program, facts, statement):
+                break
+            body.append(statement)
+        while body and not (span := cls.of(program, facts, body)):
+            body.pop()
+        need(body)
+        assert span
+        return span
+
+    @classmethod
+    def of(cls, program: Program, facts: Facts, body: list[ast.stmt]) -> Span | None:
+        """The span of some movable statements, unless they change a variable's type."""
+        before, after = facts.scope(body[0]), _types_after(program, facts, body)
+        written = sorted(writes(*body))
+        if any(not isinstance(before[n], Tile) or after.get(n) != before[n] for n in written if n in before):
+            return None
+        inside = {node for statement in body for node in walk(statement)}
+        function = program.function_of(site_of(body[0]))
+        outside = [node for node in walk(function) if node not in inside]
+        wanted = {
+            node.id for node in outside if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+        }
+        wanted |= reads(*(node for node in outside if isinstance(node, ast.AugAssign)))
+        born = {name: after[name] for name in written if name in wanted and name in after.keys() - before}
+        return cls(body, before, born) if all(isinstance(tile, Tile) for tile in born.values()) else None
+
+    def initialisers(self) -> list[ast.stmt]:
+        """Assignments that keep the span's new variables visible after a region with one arm."""
+        need(not any(tile.dtype.is_pointer or tile.dtype.is_fp8 for tile in self.born.values()))
+        return [
+            statements("X = tl.full(SHAPE, 0, TYPE)", X=name, SHAPE=tile.shape, TYPE=tile.dtype)[0]
+            for name, tile in self.born.items()
+        ]
+
+    def replaced_by(self, replacement: Sequence[ast.stmt]) -> dict[Site, Edit]:
+        first, *rest = map(site_of, self.body)
+        return {first: replacement, **{site: [] for site in rest}}
+
+
+def count(*roots: ast.stmt) -> int:
+    """The statements, nested ones included."""
+    blocks = (getattr(root, name, []) for root in roots for name in ("body", "orelse"))
+    return len(roots) + sum(count(*block) for block in blocks if block)
+
+
+def is_movable(program: Program, facts: Facts, statement: ast.stmt) -> bool:
+    unrolled = any(is_unrolled(facts, above) for above in program.ancestors(site_of(statement)))
+    if unrolled and not isinstance(statement, _SIMPLE):
+        # Each trip may see other variables, and take another side of a constexpr condition.
+        return False
+    return _is_plain(program, facts, statement)
+
+
+def _is_plain(program: Program, facts: Facts, statement: ast.stmt) -> bool:
+    if not facts.visited(statement):
+        return False
+    match statement:
+        case ast.Assign([target], value):
+            return _holds_tensors(target, facts.type_of(value))
+        case ast.AugAssign(target):
+            return facts.tile(target) is not None
+        case ast.Expr(ast.Call(ast.Name(helper))) if helper in program.functions:
+            # Triton takes a helper's `return` for the caller's own, unless its result is assigned.
+            called = (program.functions[name] for name in _reachable(program, helper))
+            return not any(isinstance(node, ast.Return) for function in called for node in walk(function))
+        case ast.Expr(value):
+            return isinstance(value, ast.Call)
+        case ast.For(ast.Name(counter)) if counter in facts.scope(statement):
+            return False
+        case ast.For() | ast.While() | ast.If():
+            return all(_is_plain(program, facts, inner) for inner in (*statement.body, *statement.orelse))
+    return isinstance(statement, ast.Pass)
+
+
+def _reachable(program: Program, helper: str) -> set[str]:
+    found = {helper}
+    while more := (reads(*(program.functions[name] for name in found)) & program.functions.keys()) - found:
+        found |= more
+    return found
+
+
+def _holds_tensors(target: ast.expr, assigned: Any) -> bool:
+    if isinstance(target, ast.Tuple):
+        return isinstance(assigned, tuple) and all(map(_holds_tensors, target.elts, assigned))
+    return isinstance(assigned, Tile) or (
+        isinstance(assigned, Const) and isinstance(assigned.value, int | float)
+    )
+
+
+def _types_after(program: Program, facts: Facts, body: list[ast.stmt]) -> dict[str, Any]:
+    """The variables that later code may see. None stands for a type that is not known."""
+    last = body[-1]
+    block, above = block_of(program, last), parent(program, last)
+    if last is not block[-1]:
+        return facts.scope(block[block.index(last) + 1])
+    if isinstance(above, LOOPS) and not is_unrolled(facts, above):
+        return facts.scope(above)
+    types = facts.scope(last) | dict.fromkeys(writes(last))
+    if isinstance(above, ast.If) and facts.tile(above.test):
+        return types | facts.scope(above) | _assigned(facts, last)
+    return types | _assigned(facts, last)
+
+
+def _assigned(facts: Facts, statement: ast.stmt) -> dict[str, Any]:
+    match statement:
+        case ast.Assign([ast.Name(name)], value):
+            return {name: facts.tile(value)}
+        case ast.AugAssign(ast.Name(name) as target, ast.Add() | ast.Sub() | ast.Mult(), value):
+            tile = facts.tile(target)
+            return {name: tile} if tile and tile == facts.tile(value) else {}
+    return {}
