@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..case import Array
+from .errors import Unknown
 from .memory import Memory, Region
-from .rounding import subnormal
+from .rounding import reinterpreted, subnormal
 from .summation import Summation
 from .values import UNDEFINED, Tensor, either_zero, undefined_where
 
@@ -50,6 +51,33 @@ class Atomics:
         """Whether a result was taken as defined, and a later update could have come before it."""
         return any((history.contended & history.observed).any() for history in self._histories.values())
 
+    def _history(self, region: Region) -> _History:
+        name = region.buffer.name
+        if name not in self._histories:
+            self._histories[name] = _History(region)
+            self._histories[name].contended |= self._known.get(name, False)
+        return self._histories[name]
+
+    def load(self, pointer: Tensor, mask: Array | None) -> Tensor:
+        """An atomic read. It may meet atomic updates, and its value is then undefined."""
+        memory, dtype = self._memory, pointer.dtype.pointee
+        assert dtype
+        values, error = (
+            Tensor(dtype, np.zeros(pointer.values.size)).values,
+            np.full(pointer.values.size, UNDEFINED),
+        )
+        for region, lanes, at in memory.locate(pointer, mask, "load"):
+            held = reinterpreted(_held(region, at), dtype)
+            values[lanes], error[lanes] = held.values, held.bound
+            if region.buffer.writable:
+                memory.forbid(region, at, "load", store=region.writes)
+                history = self._history(region)
+                unknown = history.contended[at] | memory.unordered(region.atomics, at)
+                error[lanes[unknown]] = UNDEFINED
+                history.observed[at[~unknown]] = True
+                region.atomic_reads.note(at, memory.epoch)
+        return Tensor(dtype, values.reshape(pointer.shape), error.reshape(pointer.shape))
+
     def update(
         self,
         kind: str,
@@ -64,15 +92,14 @@ class Atomics:
         memory = self._memory
         old, old_error = np.zeros_like(value.values).flatten(), np.full(value.values.size, UNDEFINED)
         for region, lanes, at in memory.locate(pointer, mask, "atomic update"):
-            name = region.buffer.name
+            if region.buffer.dtype is not value.dtype:
+                raise Unknown("the reference does not know atomics through a cast pointer")
             memory.forbid(region, at, "atomic update", load=region.reads, store=region.writes)
-            if name not in self._histories:
-                self._histories[name] = _History(region)
-            history = self._histories[name]
+            history = self._history(region)
             racing = memory.unordered(region.atomics, at)
             contended = racing | (np.bincount(at)[at] > 1)
-            history.contended[at[contended]] = True
-            unknown = history.contended[at] | (self._known[name][at] if name in self._known else False)
+            history.contended[at[contended | memory.unordered(region.atomic_reads, at)]] = True
+            unknown = history.contended[at]
             old[lanes], old_error[lanes] = region.values[at], np.where(unknown, UNDEFINED, region.error[at])
             history.observed[at[~unknown]] |= result_used
 

@@ -67,7 +67,7 @@ GLOBALS: dict[str, Value] = {
     "range": Operation("range"),
     "min": _extreme("minimum", min),
     "max": _extreme("maximum", max),
-    **{function.__name__: compile_time(function) for function in (float, int, len)},
+    **{function.__name__: compile_time(function) for function in (float, int, bool, abs, len)},
 }
 
 _MEMBERS: dict[str, dict[str, Value]] = {
@@ -80,6 +80,8 @@ _MEMBERS: dict[str, dict[str, Value]] = {
         "math": Module("tl"),
         "PropagateNan": Module("tl.PropagateNan"),
         "constexpr": compile_time(lambda value: value),
+        "tuple": Builtin(lambda run, args: tuple(args)),
+        "slice": compile_time(slice),
         "pointer_type": compile_time(lambda dtype: dtype.pointer),
         **{dtype.name: dtype for dtype in dtypes.ALL},
     },

@@ -19,6 +19,8 @@ class Dialect:
     """Which of `sum`, `cumsum`, `cumprod`, `max` and `maximum` leave bfloat16 unpromoted."""
     c_remainder: bool = True
     """Float `%` is C's `fmod`. Where it is not, its meaning is undocumented."""
+    narrow_random: bool = True
+    """`randint` gives 32 bits for a 64-bit offset too."""
     zero_fill: bool = True
     """Masked lanes of a load with no `other` hold zero."""
     lacks: frozenset[str] = frozenset()

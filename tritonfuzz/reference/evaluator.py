@@ -10,10 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..case import Array, Case, Site, site_of
+from ..case.program import walk
+from ..case.syntax import reads, writes
 from .dialect import Dialect
 from .errors import Invalid, Unevaluable, Unknown
 from .memory import Expected
 from .ops import Range, to_tensor
+from .ops.hints import VALUE_HINTS
 from .run import Helper
 from .values import Tensor, Value
 from .walker import Walker
@@ -74,6 +77,7 @@ class _Evaluator(Walker):
         self.ran: set[ast.stmt] = set()
         self.values: defaultdict[Site, list[Value]] = defaultdict(list)
         self._steps = 0
+        self._hints = {node for node in case.program.nodes if _hints_at_variable(node)}
 
     def launch(self) -> None:
         arguments, kernel = self.kernel_arguments(), Helper(self.case.program.kernel)
@@ -81,6 +85,8 @@ class _Evaluator(Walker):
             self.program_id = x, y, z
             self.memory.start_program()
             self.invoke(kernel, **arguments)
+            while self.at_exit:
+                self.at_exit.pop()()
 
     def execute(self, statement: ast.stmt) -> None:
         self._steps += 1
@@ -90,18 +96,30 @@ class _Evaluator(Walker):
         super().execute(statement)
 
     def branch(self, condition: Tensor, node: ast.If) -> None:
-        self.block(node.body if _decide(condition) else node.orelse)
+        taken, skipped = (node.body, node.orelse) if _decide(condition) else (node.orelse, node.body)
+        self._skip(skipped)
+        self.block(taken)
+
+    def _skip(self, statements: list[ast.stmt]) -> None:
+        """A hint on a variable from outside binds the compiler even if it never runs."""
+        if not self._hints:
+            return
+        for node in (node for statement in statements for node in walk(statement)):
+            if node in self._hints and reads(node) - {"tl"} <= self.scope.keys() - writes(*statements):
+                self.value(node)  # type: ignore[arg-type]
 
     def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
         return to_tensor(self.value(node.body if _decide(condition) else node.orelse))
 
     def loop(self, bounds: Range, node: ast.For) -> None:
         assert isinstance(node.target, ast.Name)
-        for index in bounds.indices():
+        if not (indices := bounds.indices()):
+            self._skip([node])
+        for index in indices:
             self.scope[node.target.id] = Tensor(bounds.dtype, index)
             self.block(node.body)
 
-    def on_While(self, node: ast.While) -> None:
+    def repeat(self, node: ast.While) -> None:
         while _decide(self.condition(node.test)):
             self.block(node.body)
 
@@ -109,9 +127,16 @@ class _Evaluator(Walker):
 class _Recorder(_Evaluator):
     def value(self, node: ast.expr) -> Value:
         value = super().value(node)
-        if not self.tracing:
+        if not self.tracing and not self.folding:
             self.values[site_of(node)].append(value)
         return value
+
+
+def _hints_at_variable(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Attribute(attr=name), args=[ast.Name(), *_]):
+            return name in VALUE_HINTS
+    return False
 
 
 def _decide(condition: Tensor | bool) -> bool:

@@ -78,7 +78,7 @@ class Facts:
     dialect: Dialect
     calls: dict[Site, Call] = field(default_factory=dict)
     combiners: set[str] = field(default_factory=set)
-    """Functions that run inside a reduction or a scan, on scalars."""
+    """Functions that run on scalars, inside a reduction, a scan or `map_elementwise`."""
     _values: dict[Site, list[Value]] = field(default_factory=dict)
     _scopes: dict[Site, list[Scope]] = field(default_factory=dict)
 
@@ -136,11 +136,14 @@ class _Surveyor(Walker):
         self._loops = 0
 
     def execute(self, statement: ast.stmt) -> None:
-        self.facts._scopes.setdefault(site_of(statement), []).append(dict(self.scope))
+        if not self.folding:
+            self.facts._scopes.setdefault(site_of(statement), []).append(dict(self.scope))
         super().execute(statement)
 
     def value(self, node: ast.expr) -> Value:
         value = super().value(node)
+        if self.folding:
+            return value
         self.facts._values.setdefault(site_of(node), []).append(value)
         if isinstance(node, ast.Call):
             callee = self.facts._values[site_of(node.func)][-1]
@@ -195,7 +198,7 @@ class _Surveyor(Walker):
     def loop(self, bounds: Range, node: ast.For) -> None:
         self._loop_body(node.body, **dict.fromkeys(writes(node.target), Tensor(bounds.dtype, 0)))
 
-    def on_While(self, node: ast.While) -> None:
+    def repeat(self, node: ast.While) -> None:
         require(isinstance(self.condition(node.test), Tensor), "a while loop needs a run-time condition")
         self._loop_body(node.body)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,11 +12,13 @@ import numpy as np
 
 from ..case import Array, Buffer, Launch, Site
 from .errors import Invalid
-from .rounding import settled
+from .rounding import reinterpreted, settled
 from .values import NEGLIGIBLE, UNDEFINED, Tensor
 
 _REGION_BITS = 40
 """A pointer's value is its buffer's number above this many bits of element offset."""
+_NO_PROGRAM = 0
+"""An epoch before every program's first."""
 _NEVER = np.iinfo(np.int32).max
 
 
@@ -69,6 +72,7 @@ class Region:
             self.gaps[buffer.positions] = False
         if buffer.writable:
             self.reads, self.writes, self.atomics = Accesses(size), Accesses(size), Accesses(size)
+            self.atomic_reads = Accesses(size)
             self.read_by = np.zeros(size, np.int32)
             """The lane that read each element in its last epoch; -1 for several."""
 
@@ -101,7 +105,10 @@ class Memory:
         """`other` has the pointer's shape, and fills the lanes that the mask leaves out."""
         values, error = other.values.flatten(), other.full_bound.flatten()
         for region, lanes, at in self.locate(pointer, mask, "load"):
-            values[lanes], error[lanes] = region.values[at], region.error[at]
+            held = reinterpreted(
+                Tensor(region.buffer.dtype, region.values[at], region.error[at]), other.dtype
+            )
+            values[lanes], error[lanes] = held.values, held.bound
             if region.buffer.writable:
                 self.forbid(region, at, "load", store=region.writes, atomic=region.atomics)
                 again = (region.reads.last[at] == self.epoch) & (region.read_by[at] != lanes)
@@ -113,8 +120,9 @@ class Memory:
     def store(self, pointer: Tensor, mask: Array | None, value: Tensor, statement: Site) -> None:
         value = settled(value)
         for region, lanes, at in self.locate(pointer, mask, "store"):
-            values, error = value.values.ravel()[lanes], value.full_bound.ravel()[lanes]
-            self.forbid(region, at, "store", atomic=region.atomics)
+            held = reinterpreted(value, region.buffer.dtype)
+            values, error = held.values.ravel()[lanes], held.full_bound.ravel()[lanes]
+            self.forbid(region, at, "store", atomic=region.atomics, load=region.atomic_reads)
             if region.reads.any:
                 own = (region.reads.first[at] >= self.program_epoch) & (region.read_by[at] == lanes)
                 self.forbid(region, at[~own], "store", load=region.reads)
@@ -127,6 +135,21 @@ class Memory:
             if (clash := _differ(region, at, values, error)).any():
                 raise Invalid(f"two lanes store different values to {region.buffer.name}[{at[clash][0]}]")
             region.writes.note(at, self.epoch)
+
+    @contextmanager
+    def beyond_barriers(self, pointer: Tensor, mask: Array) -> Iterator[None]:
+        """Around an access by a copy engine, which no barrier orders with the program's other writes."""
+        touched = [(r, at) for r, _, at in self.locate(pointer, mask, "load") if r.buffer.writable]
+
+        def unorder(region: Region, at: Array) -> None:
+            for accesses in (region.writes, region.atomics):
+                accesses.first[at[accesses.last[at] >= 0]] = _NO_PROGRAM
+
+        for region, at in touched:
+            unorder(region, at)
+        yield
+        for region, at in touched:
+            unorder(region, at)
 
     def locate(
         self, pointer: Tensor, mask: Array | None, access: str

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..case import Array, DType, dtypes
-from .values import EITHER_ZERO, NEGLIGIBLE, UNDEFINED, Tensor
+from .values import EITHER_ZERO, NEGLIGIBLE, UNDEFINED, Tensor, undefined_where
 
 ULP64 = 2.0**-52
 """Covers the reference's own float64 rounding, relative to a result."""
@@ -66,6 +66,16 @@ def settled(tensor: Tensor) -> Tensor:
     below = np.nextafter(np.abs(values), 0)
     gap = np.maximum(np.ldexp(1.0, np.frexp(below)[1] - dtype.precision), dtype.min_subnormal)
     return Tensor(dtype, values, np.where((tensor.error < gap) & (values != 0), 0.0, tensor.error))
+
+
+def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
+    """The same bits as another type of that width."""
+    if x.dtype is dtype:
+        return x
+    x = settled(x)
+    values = x.values.astype(x.dtype.numpy).view(dtype.numpy)
+    # A NaN's payload is unspecified.
+    return Tensor(dtype, values, undefined_where((x.full_bound > 0) | (x.values != x.values)))
 
 
 def grain(values: Array) -> Array:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ..case import Array, Launch, Site
 from .atomics import Atomics
 from .dialect import Dialect
+from .errors import Unknown
 from .memory import Memory
 from .values import Value
 
@@ -34,12 +35,20 @@ class Helper:
 
     definition: ast.FunctionDef
 
+    @property
+    def is_constexpr(self) -> bool:
+        return any(
+            getattr(node, "attr", "") == "constexpr_function" for node in self.definition.decorator_list
+        )
+
 
 class Run(ABC):
     surveying = False
     """True while only types matter: values are stand-ins, and memory is not touched."""
     tracing = False
-    """True while a combiner's operations are being recorded."""
+    """True while the operations of a function on scalars, such as a combiner, are being recorded."""
+    folding = False
+    """True inside a `constexpr_function`, which is plain Python."""
 
     def __init__(self, launch: Launch, dialect: Dialect, contended: dict[str, Array]) -> None:
         self.dialect = dialect
@@ -52,6 +61,12 @@ class Run(ABC):
         """The call that is being applied."""
         self.zero_filled: set[Site] = set()
         """Loads whose masked lanes are zero only because the stack makes them so."""
+        self.at_exit: list[Callable[[], None]] = []
+        """Checks that wait for the end of the current program."""
 
     @abstractmethod
-    def invoke(self, helper: Helper, /, *arguments: Value) -> Value: ...
+    def invoke(self, helper: Helper, /, *arguments: Value, **keywords: Value) -> Value: ...
+
+    def not_in_combiner(self, what: str) -> None:
+        if self.tracing:
+            raise Unknown(f"the reference does not know {what} in a function of scalars")

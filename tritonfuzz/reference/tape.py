@@ -33,6 +33,7 @@ class Tape:
     results: tuple[Slot | Tensor, ...]
     dtypes: tuple[DType, ...]
     """The types of the results."""
+    is_tuple: bool = False
 
     @classmethod
     def record(cls, run: Run, helper: Value, inputs: Sequence[DType]) -> Tape:
@@ -57,7 +58,15 @@ class Tape:
         run.tracing = outer
         results = returned if isinstance(returned, tuple) else (returned,)
         require(all(isinstance(result, Tensor) for result in results), "a combiner returns scalars")
-        return cls(tuple(steps), tuple(map(refer, results)), tuple(result.dtype for result in results))
+        types = tuple(result.dtype for result in results)
+        return cls(tuple(steps), tuple(map(refer, results)), types, isinstance(returned, tuple))
+
+    def inputs_of(self, result: Slot | Tensor, count: int) -> set[int]:
+        """Which of the `count` inputs a result is computed from."""
+        sources = [{index} for index in range(count)]
+        for step in self.steps:
+            sources.append(set().union(*(sources[x.index] for x in step.arguments if isinstance(x, Slot))))
+        return sources[result.index] if isinstance(result, Slot) else set()
 
     def replay(
         self,

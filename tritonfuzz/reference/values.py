@@ -58,13 +58,17 @@ class Tensor:
     exact. Integers, infinities and NaN are either exact or `UNDEFINED`. Arrays are never changed.
     """
 
-    __slots__ = ("dtype", "error", "summation", "values")
+    error: Array | None = None
+    summation: Summation | None = None
+    """The float sum that the lanes are the result of."""
+    unordered: Tensor | None = None
+    """What the lanes hold, where they are undefined only because their places are unspecified."""
+    contiguity: tuple[int, ...] = ()
+    """For each axis, a length of groups that any compiler knows to be consecutive integers."""
 
     def __init__(self, dtype: DType, values: Any, error: Any = None) -> None:
         self.dtype = dtype
         self.values: Array = np.asarray(values, np.float64 if dtype.is_float else dtype.numpy)
-        self.error: Array | None = None
-        self.summation: Summation | None = None
         if error is not None and (error := np.asarray(error)).any():
             same = error.shape == self.values.shape
             self.error = error if same else np.broadcast_to(error, self.values.shape)

@@ -10,14 +10,19 @@ from typing import Any, ClassVar, TypeAlias
 
 from ..case import Array, Case, Constexpr, DType, Scalar, dtypes, site_of
 from ..case.syntax import is_constexpr, unspecialised
+from .aggregates import constructor
 from .attributes import GLOBALS, Builtin, Operation, attribute, subscript
 from .dialect import Dialect
 from .errors import Rejected, Unevaluable, Unknown, require
 from .ops import OPERATORS, Range, constant, convert, to_tensor
+from .ops.arithmetic import invert
+from .predication import Predicates, merge
 from .run import OPERATIONS, Helper, Run
 from .values import Tensor, Value
 
 Scope: TypeAlias = dict[str, Value]
+
+_FOLDED_TRIPS = 10_000
 
 _PYTHON: dict[type[ast.AST], Callable[..., Value]] = {
     ast.Add: operator.add,
@@ -67,6 +72,7 @@ class Walker(Run):
         self.globals = GLOBALS | {name: Helper(node) for name, node in case.program.functions.items()}
         self.scope: Scope = self.globals
         self._depth = 0
+        self._predicates = Predicates()
 
     @abstractmethod
     def branch(self, condition: Tensor, node: ast.If) -> None: ...
@@ -78,7 +84,7 @@ class Walker(Run):
     def loop(self, bounds: Range, node: ast.For) -> None: ...
 
     @abstractmethod
-    def on_While(self, node: ast.While) -> None: ...
+    def repeat(self, node: ast.While) -> None: ...
 
     def kernel_arguments(self) -> Scope:
         """The kernel's parameters as the JIT binds them. Module-level constants are set on the way."""
@@ -114,12 +120,13 @@ class Walker(Run):
         scope |= dict(zip(names, arguments, strict=False)) | keywords
         require(len(arguments) <= len(names) and set(scope) == set(names), f"{definition.name} is miscalled")
         require(self._depth < 32, "helpers call each other without end")
-        outer = self.scope, self.statement
-        self.scope, self._depth = scope, self._depth + 1
+        outer = self.scope, self.statement, self._predicates, self._depth, self.folding
+        self.scope, self._predicates, self._depth = scope, Predicates(), self._depth + 1
+        self.folding = helper.is_constexpr
         try:
-            return self.function_body(definition)
+            return self._predicates.result(self.function_body(definition))
         finally:
-            (self.scope, self.statement), self._depth = outer, self._depth - 1
+            self.scope, self.statement, self._predicates, self._depth, self.folding = outer
 
     def function_body(self, definition: ast.FunctionDef) -> Value:
         try:
@@ -150,8 +157,6 @@ class Walker(Run):
         value = self.value(node)
         if not isinstance(value, Tensor):
             return bool(value)
-        if self.tracing:
-            raise Unknown("the reference does not know run-time control flow in a combiner")
         require(not value.shape, "a condition must be a scalar")
         return convert(value, dtypes.int1)
 
@@ -165,16 +170,22 @@ class Walker(Run):
 
     def on_Assign(self, node: ast.Assign) -> None:
         require(len(node.targets) == 1, "chained assignment is not supported")
-        self._assign(node.targets[0], _run_time(self.value(node.value)))
+        self._assign(node.targets[0], self._held(self.value(node.value)))
 
     def on_AnnAssign(self, node: ast.AnnAssign) -> None:
         require(node.value, "a declaration needs a value")
         value = self.value(node.value)  # type: ignore[arg-type]
-        self._assign(node.target, value if is_constexpr(node.annotation) else _run_time(value))
+        self._assign(node.target, value if is_constexpr(node.annotation) else self._held(value))
 
     def on_AugAssign(self, node: ast.AugAssign) -> None:
         result = self._operate(node.op, self.value(node.target), self.value(node.value))
-        self._assign(node.target, _run_time(result))
+        self._assign(node.target, self._held(result))
+
+    def _held(self, value: Value) -> Value:
+        """What a variable holds after assignment: numbers become typed scalars."""
+        if isinstance(value, tuple):
+            return tuple(map(self._held, value))
+        return to_tensor(value) if isinstance(value, int | float) and not self.folding else value
 
     def _assign(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
@@ -187,14 +198,52 @@ class Walker(Run):
             raise Rejected("only names can be assigned")
 
     def on_Return(self, node: ast.Return) -> None:
-        raise Return(node.value and _run_time(self.value(node.value)))
+        raise Return(node.value and self._held(self.value(node.value)))
 
     def on_If(self, node: ast.If) -> None:
         condition = self.condition(node.test)
-        if isinstance(condition, Tensor):
-            self.branch(condition, node)
-        else:
+        if not isinstance(condition, Tensor):
             self.block(node.body if condition else node.orelse)
+        elif self.tracing:
+            self._both_arms(condition, node)
+        else:
+            self.branch(condition, node)
+
+    def _both_arms(self, condition: Tensor, node: ast.If) -> None:
+        outer, predicates, open_ends = self.scope, self._predicates, []
+        for lanes, body in ((condition, node.body), (invert(condition), node.orelse)):
+            self.scope = dict(outer)
+            predicates.path.append(lanes)
+            try:
+                self.block(body)
+                open_ends.append(self.scope)
+            except Return as early:
+                predicates.leave(early.value)
+            predicates.path.pop()
+        if not open_ends:
+            raise Return(predicates.returns.pop()[1])
+        then, otherwise = open_ends[0], open_ends[-1]
+        self.scope = {
+            name: merge(condition, then[name], otherwise[name]) for name in then if name in otherwise
+        }
+
+    def on_While(self, node: ast.While) -> None:
+        if not self.folding:
+            self.not_in_combiner("loops")
+            return self.repeat(node)
+        for _ in range(_FOLDED_TRIPS):
+            if not self.value(node.test):
+                return None
+            self.block(node.body)
+        raise Rejected("a compile-time loop does not end")
+
+    def on_Assert(self, node: ast.Assert) -> None:
+        OPERATIONS["static_assert" if self.folding else "device_assert"](self, self.value(node.test))
+
+    def on_ClassDef(self, node: ast.ClassDef) -> None:
+        fields = (field for field in node.body if isinstance(field, ast.AnnAssign))
+        defaults = {ast.unparse(field.target): self.value(field.value) for field in fields if field.value}
+        self.scope[node.name] = constructor(node, defaults)
 
     def on_For(self, node: ast.For) -> None:
         bounds = self.value(node.iter)
@@ -205,8 +254,7 @@ class Walker(Run):
                 self.block(node.body)
             return
         require(isinstance(bounds, Range), "a loop needs range, tl.range or tl.static_range")
-        if self.tracing:
-            raise Unknown("the reference does not know run-time control flow in a combiner")
+        self.not_in_combiner("loops")
         self.loop(bounds, node)
         self.scope.pop(node.target.id, None)  # type: ignore[attr-defined]
 
@@ -287,9 +335,15 @@ class Walker(Run):
 
     def on_IfExp(self, node: ast.IfExp) -> Value:
         condition = self.condition(node.test)
-        if isinstance(condition, Tensor):
-            return self.choose(condition, node)
-        return self.value(node.body if condition else node.orelse)
+        if not isinstance(condition, Tensor):
+            return self.value(node.body if condition else node.orelse)
+        if self.tracing:
+            return merge(condition, to_tensor(self.value(node.body)), to_tensor(self.value(node.orelse)))
+        return self.choose(condition, node)
+
+    def on_JoinedStr(self, node: ast.JoinedStr) -> Value:
+        """Only messages are formatted, and nothing reads them."""
+        return ""
 
     def on_Call(self, node: ast.Call) -> Value:
         callee = self.value(node.func)
@@ -309,10 +363,3 @@ class Walker(Run):
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise
             raise Rejected(f"{ast.unparse(node.func)} is miscalled ({error})") from error
-
-
-def _run_time(value: Value) -> Value:
-    """What a variable holds after assignment: numbers become typed scalars."""
-    if isinstance(value, tuple):
-        return tuple(map(_run_time, value))
-    return to_tensor(value) if isinstance(value, int | float) else value

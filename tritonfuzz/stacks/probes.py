@@ -117,6 +117,7 @@ def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialec
         keeps_bfloat16=frozenset(
             name for name, call in on_bfloat16.items() if gives(call, "bfloat16", "bfloat16")
         ),
+        narrow_random=gives("tl.randint(1, x)", "int64", "uint32"),
         c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
         lacks=frozenset(missing | OPERATIONS.keys() - names),
     )

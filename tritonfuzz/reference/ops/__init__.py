@@ -1,6 +1,20 @@
 """The operations of `triton.language`, a module for each family. Importing one registers it."""
 
-from . import access, combiners, dot, functions, program, reductions, shape
+from . import (
+    access,
+    combiners,
+    descriptors,
+    dot,
+    functions,
+    hints,
+    program,
+    random,
+    reductions,
+    scaled,
+    shape,
+    sorting,
+    windows,
+)
 from .arithmetic import OPERATORS
 from .casts import constant, convert, to_tensor
 from .program import Range
@@ -12,10 +26,16 @@ __all__ = [
     "combiners",
     "constant",
     "convert",
+    "descriptors",
     "dot",
     "functions",
+    "hints",
     "program",
+    "random",
     "reductions",
+    "scaled",
     "shape",
+    "sorting",
     "to_tensor",
+    "windows",
 ]

@@ -8,15 +8,16 @@ from ...case import Array, DType, dtypes, site_of
 from ..errors import Invalid, Unknown, require
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
+from .arithmetic import COMPARISONS
 from .casts import convert, to_tensor
 from .promotion import common_shape
 from .shape import spread
+from .windows import BlockPointer
 
 
 def _pointee(run: Run, pointer: Value) -> DType:
     require(isinstance(pointer, Tensor) and pointer.dtype.is_pointer, "memory is reached through pointers")
-    if run.tracing:
-        raise Unknown("the reference does not know memory accesses in a combiner")
+    run.not_in_combiner("memory accesses")
     return pointer.dtype.pointee  # type: ignore[no-any-return]
 
 
@@ -47,10 +48,19 @@ def load(
     mask: Value = None,
     other: Value = None,
     *,
+    boundary_check: Value = (),
+    padding_option: str = "",
     cache_modifier: str = "",
     eviction_policy: str = "",
     volatile: bool = False,
 ) -> Tensor:
+    if isinstance(pointer, BlockPointer):
+        require(mask is None and other is None, "a block pointer takes no mask")
+        padding = pointer.window.padding(padding_option)
+        pointer, mask = pointer.lanes(run, boundary_check)
+        other = None if mask is None else padding
+    else:
+        require(not boundary_check and not padding_option, "only a block pointer has boundaries")
     dtype = _pointee(run, pointer)
     require(mask is not None or other is None, "`other` needs a mask")
     if pointer.shape and mask is not None:
@@ -76,9 +86,18 @@ def store(
     value: Value,
     mask: Value = None,
     *,
+    boundary_check: Value = (),
     cache_modifier: str = "",
     eviction_policy: str = "",
 ) -> None:
+    if isinstance(pointer, BlockPointer):
+        value, window = to_tensor(value), pointer.window
+        require(mask is None, "a block pointer takes no mask")
+        require(value.dtype is window.dtype, "the value differs from the block pointer in type")
+        require(value.shape in ((), window.block_shape), "the value differs from the block in shape")
+        pointer, mask = pointer.lanes(run, boundary_check)
+    else:
+        require(not boundary_check, "only a block pointer has boundaries")
     value = _element(value, _pointee(run, pointer), pointer.shape)
     lanes = _mask(run, mask, pointer.shape)
     if not run.surveying:
@@ -121,6 +140,43 @@ def atomic_cas(
     run: Run, pointer: Value, cmp: Value, val: Value, sem: str | None = None, scope: str | None = None
 ) -> Tensor:
     return _atomic(run, "cas", pointer, val, None, cmp)
+
+
+@operation("atomic_load")
+def atomic_load(
+    run: Run, pointer: Value, mask: Value = None, sem: str | None = None, scope: str | None = None
+) -> Tensor:
+    dtype = _pointee(run, pointer)
+    require(sem in (None, "acquire", "relaxed"), f"an atomic load cannot be {sem}")
+    lanes = _mask(run, mask, pointer.shape)
+    return Tensor(dtype, np.zeros(pointer.shape)) if run.surveying else run.atomics.load(pointer, lanes)
+
+
+@operation("atomic_store")
+def atomic_store(
+    run: Run, pointer: Value, val: Value, mask: Value = None, sem: str | None = None, scope: str | None = None
+) -> None:
+    value, lanes = _element(val, _pointee(run, pointer), pointer.shape), _mask(run, mask, pointer.shape)
+    require(sem in (None, "release", "relaxed"), f"an atomic store cannot be {sem}")
+    if not run.surveying:
+        run.atomics.update("xchg", pointer, lanes, value, result_used=False)
+
+
+@operation("atomic_poll")
+def atomic_poll(
+    run: Run,
+    pointer: Value,
+    expected_value: Value,
+    sem: str | None = None,
+    scope: str | None = None,
+    timeout_ns: Value = None,
+) -> Tensor:
+    held = atomic_load(run, pointer, None, sem, scope)
+    require(held.dtype.is_int and held.dtype.bits >= 16, "atomic_poll needs integers of 16 bits or more")
+    seen = COMPARISONS["eq"](held, _element(expected_value, held.dtype, held.shape))
+    if timeout_ns is None and not run.surveying and (seen.error is not None or not seen.values.all()):
+        raise Unknown("the reference does not know programs that wait for each other")
+    return seen
 
 
 @operation("debug_barrier")

@@ -269,14 +269,28 @@ def _advance(pointer: Tensor, elements: Value) -> Tensor:
     elements = to_tensor(elements)
     require(elements.dtype.is_int, "a pointer moves by an integer")
     common_shape(pointer, elements)
-    return offset(pointer, elements)
+    return _ramp(offset(pointer, elements), pointer, elements)
+
+
+def _ramp(total: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """A sum stays contiguous along each axis that only one of its operands extends along."""
+    if (a.contiguity or b.contiguity) and not total.dtype.is_float:
+        rank = len(total.shape)
+        lengths = [1] * rank
+        for ramp, other in ((a, b), (b, a)):
+            for axis, length in enumerate(ramp.contiguity, -len(ramp.contiguity)):
+                if -axis > len(other.shape) or other.shape[axis] == 1:
+                    lengths[axis] = max(lengths[axis], length)
+        total.contiguity = tuple(lengths)
+    return total
 
 
 @operation("add")
 def plus(run: Run, x: Value, y: Value, sanitize_overflow: bool = True) -> Tensor:
     if _is_pointer(x) or _is_pointer(y):
         return _advance(x, y) if _is_pointer(x) else _advance(y, x)
-    return add(*operands(x, y, run.dialect.weak_literals))
+    x, y = operands(x, y, run.dialect.weak_literals)
+    return _ramp(add(x, y), x, y)
 
 
 @operation("sub")
@@ -301,7 +315,7 @@ def floor_divide(run: Run, a: Value, b: Value) -> Tensor:
     return divide(*_integers(run, a, b, dividing=True))
 
 
-def _modulo(run: Run, a: Value, b: Value) -> Tensor:
+def modulo(run: Run, a: Value, b: Value) -> Tensor:
     result = remainder(*_numbers(a, b, run.dialect.weak_literals, dividing=True))
     if result.dtype.is_float and not run.dialect.c_remainder:
         return Tensor(result.dtype, result.values, UNDEFINED)
@@ -348,7 +362,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
     ast.Mult: times,
     ast.Div: true_divide,
     ast.FloorDiv: floor_divide,
-    ast.Mod: _modulo,
+    ast.Mod: modulo,
     ast.LShift: _on_integers(shift_left),
     ast.RShift: _shift_right,
     ast.BitAnd: _on_integers(and_),

@@ -8,7 +8,7 @@ import numpy as np
 from ...case import DType, dtypes
 from ..errors import Rejected, Unknown, require
 from ..primitive import lanewise
-from ..rounding import ULP64, representable, round_to, rounded, settled
+from ..rounding import ULP64, reinterpreted, representable, round_to, rounded
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value, undefined_where
 
@@ -49,12 +49,17 @@ def convert(tensor: Tensor, dtype: DType, toward_zero: bool = False) -> Tensor:
     source = tensor.dtype
     if source is dtype:
         return tensor
+    if source.pointee and dtype.pointee and source.pointee.bits == dtype.pointee.bits:
+        return Tensor(dtype, tensor.values, tensor.error)
     if source.is_pointer or dtype.is_pointer:
-        raise Unknown("the reference does not know casts of pointers")
+        raise Unknown("the reference knows only casts between pointers to types of one width")
     require(
         not (source.is_fp8 and dtype.is_int) and not (source.is_int and dtype.is_fp8), "fp8 is no integer"
     )
-    return _convert(tensor, dtype, toward_zero)
+    result = _convert(tensor, dtype, toward_zero)
+    if tensor.contiguity and dtype.is_int and dtype.bits > source.bits:
+        result.contiguity = tensor.contiguity
+    return result
 
 
 def _convert_in_jax(jax: Any, x: Any, dtype: DType, toward_zero: bool) -> Any:
@@ -107,10 +112,7 @@ def _to_float(x: Tensor, dtype: DType, toward_zero: bool) -> Tensor:
 
 @lanewise(jax=lambda jax, x, dtype: jax.lax.bitcast_convert_type(x, dtype.numpy))
 def _bitcast(x: Tensor, dtype: DType) -> Tensor:
-    x = settled(x)
-    values = x.values.astype(x.dtype.numpy).view(dtype.numpy)
-    # A NaN's payload is unspecified.
-    return Tensor(dtype, values, undefined_where((x.full_bound > 0) | (x.values != x.values)))
+    return reinterpreted(x, dtype)
 
 
 @operation("cast")

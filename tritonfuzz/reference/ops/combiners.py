@@ -1,4 +1,4 @@
-"""Reductions and scans with a combiner of the kernel's own."""
+"""Reductions, scans and maps with a function of the kernel's own."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,15 +8,16 @@ import numpy as np
 
 from ...case import Array, DType
 from .. import regrouping
-from ..errors import require
+from ..errors import Unknown, require
 from ..primitive import primitive
 from ..regrouping import Polynomial
 from ..run import Run, operation
 from ..tape import Slot, Step, Tape
 from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
 from .arithmetic import multiply
+from .promotion import common_shape
 from .reductions import accumulated, along
-from .shape import block, concatenate, reshape, wrap_axis
+from .shape import as_a_whole, block, concatenate, reshape, spread, wrap_axis
 
 Lanes: TypeAlias = tuple[Any, ...]
 """A `Tensor` or a `Polynomial` for each operand, with the combined axis first."""
@@ -150,6 +151,8 @@ def associative_scan(run: Run, input: Value, axis: int, combine_fn: Value, rever
 @operation("reduce")
 def reduce(run: Run, input: Value, axis: int | None, combine_fn: Value, keep_dims: bool = False) -> Value:
     operands, tape = _combined(run, input, combine_fn)
+    if len(operands) == 1:
+        operands = (as_a_whole(operands[0], axis),)
     flat, axes, shapes = zip(*(along(x, axis, keep_dims) for x in operands), strict=True)
     if run.surveying:
         results = tuple(Tensor(x.dtype, np.zeros(shapes[0])) for x in operands)
@@ -166,3 +169,36 @@ def cumprod(
     tape = Tape((Step(multiply, (Slot(0), Slot(1)), x.dtype),), (Slot(2),), (x.dtype,))
     axis = wrap_axis(axis, len(x.shape))
     return x if run.surveying else _scan((x,), tape, axis, bool(reverse))[0]
+
+
+@operation("map_elementwise")
+def map_elementwise(run: Run, scalar_fn: Value, *args: Value, pack: int = 1) -> Value:
+    require(args and pack >= 1 and all(isinstance(x, Tensor) for x in args), "a map takes tensors")
+    shape = common_shape(*args)
+    tape = Tape.record(run, scalar_fn, [x.dtype for x in args for _ in range(pack)])
+    require(len(tape.dtypes) % pack == 0, "a packed function returns whole packs")
+
+    # Which lanes share a pack is unspecified. Each lane is given a pack of its own copies, in every
+    # place of it, and that is its meaning only if the places do not mix.
+    if any(
+        tape.inputs_of(result, len(args) * pack) - set(range(place % pack, len(args) * pack, pack))
+        for place, result in enumerate(tape.results)
+    ):
+        raise Unknown("the reference does not know a packed function that mixes its lanes")
+    results = tape.replay([x for x in args for _ in range(pack)], lambda step, given: step.primitive(*given))
+    packs = [
+        [spread(x, shape) for x in results[start : start + pack]] for start in range(0, len(results), pack)
+    ]
+    merged = tuple(map(_agreed, packs))
+    return merged if tape.is_tuple else merged[0]
+
+
+def _agreed(places: list[Tensor]) -> Tensor:
+    """The lanes that come out alike in every place of a pack."""
+    first, *others = places
+    require(all(x.dtype is first.dtype for x in others), "a pack has one type")
+    if not others:
+        return first
+    same = [(x.values == first.values) & (np.signbit(x.values) == np.signbit(first.values)) for x in others]
+    bound = np.max([x.full_bound for x in places], 0)
+    return Tensor(first.dtype, first.values, bound + undefined_where(~np.all(same, 0)))

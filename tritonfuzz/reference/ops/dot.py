@@ -17,8 +17,8 @@ _INPUT_BITS = {"ieee": (24, 24), "tf32": (11, 10), "tf32x3": (11, 19), "bf16x3":
 """For float32 operands: how many bits pass unchanged, and how many are right in a longer value."""
 
 # Tensor cores align and truncate their terms. These many bits were measured to survive.
-_ACCUMULATOR_BITS = {dtypes.float16: 10, dtypes.float32: 22, dtypes.float64: 51}
-_FP8_BITS, _FAST_FP8_BITS = 20, 13
+ACCUMULATOR_BITS = {dtypes.float16: 10, dtypes.float32: 22, dtypes.float64: 51}
+FP8_BITS, _FAST_FP8_BITS = 20, 13
 
 
 def _dot_in_jax(jax: Any, a: Any, b: Any, acc: Any, precision: str, bits: int) -> Any:
@@ -64,6 +64,8 @@ def multiply_accumulate(a: Tensor, b: Tensor, acc: Tensor, precision: str, bits:
 
 def accumulator(a: Tensor, b: Tensor, acc: Value, dtype: DType) -> Tensor:
     """The given accumulator, checked, or zeros."""
+    require(len(a.shape) == len(b.shape) >= 2 and a.shape[:-2] == b.shape[:-2], "dot needs matrices")
+    require(a.shape[-1] == b.shape[-2], "the operands of a dot differ in depth")
     shape = (*a.shape[:-1], b.shape[-1])
     if acc is None:
         return Tensor(dtype, np.zeros(shape))
@@ -83,8 +85,6 @@ def dot(
     out_dtype: DType | None = None,
 ) -> Tensor:
     a, b = block(input), block(other)
-    require(len(a.shape) == len(b.shape) >= 2 and a.shape[:-2] == b.shape[:-2], "dot needs matrices")
-    require(a.shape[-1] == b.shape[-2], "the operands of a dot differ in depth")
     fp8 = a.dtype.is_fp8 and b.dtype.is_fp8
     require(fp8 or a.dtype is b.dtype, "the operands of a dot differ in type")
     require(a.dtype.is_float or a.dtype is dtypes.int8, f"dot does not take {a.dtype}")
@@ -96,8 +96,8 @@ def dot(
         dtype = dtypes.float16 if half else dtypes.float32
     precision = input_precision or ("ieee" if allow_tf32 is False else "tf32")
     require(precision in _INPUT_BITS, f"there is no input precision {precision!r}")
-    bits = _ACCUMULATOR_BITS.get(dtype, 0)
+    bits = ACCUMULATOR_BITS.get(dtype, 0)
     if fp8:
-        bits = min(bits, _FP8_BITS if max_num_imprecise_acc == 0 else _FAST_FP8_BITS)
+        bits = min(bits, FP8_BITS if max_num_imprecise_acc == 0 else _FAST_FP8_BITS)
     acc = accumulator(a, b, acc, dtype)
     return acc if run.surveying else multiply_accumulate(a, b, acc, precision, bits)

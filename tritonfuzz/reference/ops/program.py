@@ -5,8 +5,9 @@ from functools import reduce
 
 from ...case import DType, dtypes
 from ..errors import Invalid, require
-from ..run import Run, operation
+from ..run import OPERATIONS, Run, operation
 from ..values import Tensor, Value
+from .arithmetic import floor_divide, minus, modulo, plus, times
 from .casts import to_tensor
 from .promotion import promote_integers
 
@@ -52,8 +53,10 @@ def _bounds(arg1: Value, arg2: Value, step: Value) -> tuple[Value, Value, Value]
 
 
 @operation("range")
-def run_time_range(run: Run, arg1: Value, arg2: Value = None, step: Value = None, **options: Value) -> Range:
+def run_time_range(run: Run, arg1: Value, arg2: Value = None, step: Value = None, **options: Value) -> Value:
     """The options only steer the compiler."""
+    if run.folding:
+        return static_range(run, arg1, arg2, step)
     start, end, stride = map(to_tensor, _bounds(arg1, arg2, step))
     require(
         all(x.dtype.is_int and not x.shape for x in (start, end, stride)), "a range takes integer scalars"
@@ -71,3 +74,18 @@ def static_range(run: Run, arg1: Value, arg2: Value = None, step: Value = None) 
 @operation("static_assert")
 def static_assert(run: Run, cond: Value, msg: str = "") -> None:
     require(cond and not isinstance(cond, Tensor), f"a static assertion fails: {msg}")
+
+
+@operation("condition")
+def condition(run: Run, arg1: Value, disable_licm: bool = False) -> Value:
+    return arg1
+
+
+@operation("swizzle2d")
+def swizzle2d(run: Run, i: Value, j: Value, size_i: Value, size_j: Value, size_g: Value) -> Value:
+    """Renumbers a matrix's cells so that they run down the columns of each band of `size_g` rows."""
+    cell = plus(run, times(run, i, size_j), j)
+    band = times(run, size_g, size_j)
+    top, within = times(run, floor_divide(run, cell, band), size_g), modulo(run, cell, band)
+    rows = OPERATIONS["minimum"](run, minus(run, size_i, top), size_g)
+    return plus(run, top, modulo(run, within, rows)), floor_divide(run, within, rows)

@@ -1,20 +1,20 @@
-"""The built-in reductions and scans, and operations that order or count lanes."""
+"""The built-in reductions and scans."""
 
 from typing import Any
 
 import numpy as np
 
 from ...case import Array, DType, dtypes
-from ..errors import Invalid, require
+from ..errors import require
 from ..primitive import primitive
 from ..run import Run, operation
 from ..summation import Summation
 from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
 from .arithmetic import minus, true_divide
-from .casts import convert, to_tensor
+from .casts import convert
 from .functions import exp
-from .promotion import checked_shape, unless_kept
-from .shape import block, reshape, spread, wrap_axis
+from .promotion import unless_kept
+from .shape import as_a_whole, block, reshape, wrap_axis
 
 
 def along(x: Value, axis: int | None, keep_dims: bool) -> tuple[Tensor, int, tuple[int, ...]]:
@@ -63,19 +63,19 @@ def _folded(x: Tensor, name: str, axis: int | None, keep_dims: bool) -> Tensor:
 def total(
     run: Run, input: Value, axis: int | None = None, keep_dims: bool = False, dtype: DType | None = None
 ) -> Tensor:
-    return _folded(accumulated(run, "sum", input, dtype), "add", axis, keep_dims)
+    return _folded(accumulated(run, "sum", as_a_whole(input, axis), dtype), "add", axis, keep_dims)
 
 
 @operation("xor_sum")
 def xor_sum(run: Run, input: Value, axis: int | None = None, keep_dims: bool = False) -> Tensor:
     require(block(input).dtype.is_int, "xor_sum needs integers")
-    return _folded(input, "bitwise_xor", axis, keep_dims)
+    return _folded(as_a_whole(input, axis), "bitwise_xor", axis, keep_dims)
 
 
 @operation("reduce_or")
 def reduce_or(run: Run, input: Value, axis: int | None, keep_dims: bool = False) -> Tensor:
     require(block(input).dtype.is_int, "reduce_or needs integers")
-    return _folded(input, "bitwise_or", axis, keep_dims)
+    return _folded(as_a_whole(input, axis), "bitwise_or", axis, keep_dims)
 
 
 def _cumsum_in_jax(jax: Any, x: Any, axis: int, reverse: bool) -> Any:
@@ -140,6 +140,11 @@ def _position(x: Tensor, largest: bool, axis: int, leftmost: bool) -> Tensor:
     return Tensor(dtypes.int32, index.squeeze(axis), undefined_where(unsure | rivals.any(axis)))
 
 
+def compared(run: Run, x: Tensor) -> Tensor:
+    """The operand in the type that `max` and `min` give."""
+    return convert(x, dtypes.float32 if x.dtype.is_float else dtypes.int32) if x.dtype.bits < 32 else x
+
+
 def _register_extreme(name: str, largest: bool) -> None:
     @operation(name)
     def extreme(
@@ -151,9 +156,8 @@ def _register_extreme(name: str, largest: bool) -> None:
         keep_dims: bool = False,
     ) -> Value:
         require(axis is not None or not return_indices, "indices need an axis")
-        x, axis, shape = along(unless_kept(run, "max", input), axis, keep_dims)
-        if x.dtype.bits < 32 and not return_indices:
-            x = convert(x, dtypes.float32 if x.dtype.is_float else dtypes.int32)
+        input = unless_kept(run, "max", input) if return_indices else compared(run, as_a_whole(input, axis))
+        x, axis, shape = along(input, axis, keep_dims)
         values = reshape(_extreme(x, largest, axis), shape)
         if not return_indices:
             return values
@@ -181,51 +185,3 @@ def softmax(
     require(x.dtype.is_float, "softmax needs floats")
     weights = exp(minus(run, x, reshape(_extreme(x, True, axis), shape)))
     return true_divide(run, weights, total(run, weights, axis, keep_dims=True))
-
-
-def _sort_in_jax(jax: Any, x: Any, descending: bool, count: int) -> Any:
-    return jax.numpy.sort(x, descending=descending)[..., :count]
-
-
-@primitive(name="sort", jax=_sort_in_jax)
-def first_sorted(x: Tensor, descending: bool, count: int) -> Tensor:
-    """The first `count` lanes of each row, once it is sorted."""
-    values = np.sort(x.values)[..., :: -1 if descending else 1][..., :count]
-    # Moving each lane by its bound moves no order statistic by more than the largest bound.
-    error = x.full_bound.max(-1, keepdims=True) + undefined_where(
-        (x.values != x.values).any(-1, keepdims=True)
-    )
-    if x.dtype.is_float:
-        error = np.where(np.isfinite(values) | (error == UNDEFINED), error, 0.0)
-    return either_zero(Tensor(x.dtype, values, error))
-
-
-def last_axis(x: Value, dim: int | None) -> Tensor:
-    require(dim is None or dim == len(block(x).shape) - 1, "only the last axis can be sorted")
-    return block(x)
-
-
-@operation("sort")
-def sort(run: Run, x: Value, dim: int | None = None, descending: bool = False) -> Tensor:
-    return first_sorted(last_axis(x, dim), bool(descending), x.shape[-1])
-
-
-def _histogram_in_jax(jax: Any, x: Any, mask: Any, bins: int) -> Any:
-    return ((x[:, None] == jax.numpy.arange(bins)) & mask[:, None]).sum(0, dtype="int32")
-
-
-@primitive(jax=_histogram_in_jax)
-def _histogram(x: Tensor, mask: Tensor, bins: int) -> Tensor:
-    counted = x.values[mask.values].astype(np.int64)
-    return Tensor(dtypes.int32, np.bincount(np.clip(counted, 0, bins - 1), minlength=bins))
-
-
-@operation("histogram")
-def histogram(run: Run, input: Value, num_bins: int, mask: Value = None) -> Tensor:
-    require(len(block(input).shape) == 1 and input.dtype.is_int, "histogram needs a row of integers")
-    checked_shape((num_bins,))
-    mask = spread(to_tensor(True if mask is None else mask), input.shape)
-    outside = (input.values < 0) | (input.values >= num_bins) | (input.bound > 0)
-    if not run.surveying and (mask.error is not None or outside[mask.values].any()):
-        raise Invalid("a histogram's input is undefined or outside its bins")
-    return _histogram(input, mask, num_bins)

@@ -8,7 +8,7 @@ from ...case import DType, dtypes
 from ..errors import Invalid, require
 from ..primitive import primitive
 from ..run import Run, operation
-from ..values import Tensor, Value
+from ..values import UNDEFINED, Tensor, Value
 from .casts import constant, convert, to_tensor
 from .promotion import checked_shape, common_shape
 
@@ -78,7 +78,9 @@ def _gather(x: Tensor, index: Tensor, axis: int) -> Tensor:
 def arange(run: Run, start: int, end: int) -> Tensor:
     require(isinstance(start, int) and isinstance(end, int) and start >= 0, "arange needs constants from 0")
     checked_shape((end - start,))
-    return Tensor(dtypes.int32, np.arange(start, end, dtype=np.int32))
+    ramp = Tensor(dtypes.int32, np.arange(start, end, dtype=np.int32))
+    ramp.contiguity = ramp.shape
+    return ramp
 
 
 @operation("full")
@@ -117,10 +119,14 @@ def broadcast(run: Run, input: Value, other: Value) -> tuple[Tensor, Tensor]:
 @operation("expand_dims")
 def expand_dims(run: Run, input: Value, axis: Value) -> Tensor:
     x, axes = to_tensor(input), axis if isinstance(axis, tuple) else (axis,)
-    shape = list(x.shape)
+    shape, contiguity = list(x.shape), list(x.contiguity)
     for position in sorted(wrap_axis(each, len(x.shape) + len(axes)) for each in axes):
         shape.insert(position, 1)
-    return reshape(x, tuple(shape))
+        contiguity.insert(position, 1)
+    result = reshape(x, tuple(shape))
+    if x.contiguity:
+        result.contiguity = tuple(contiguity)
+    return result
 
 
 @operation("unsqueeze")
@@ -139,12 +145,27 @@ def squeeze(run: Run, x: Value, dim: int) -> Tensor:
 def _reshape(run: Run, input: Value, *shape: Value, can_reorder: bool = False) -> Tensor:
     wanted = checked_shape(_listed(shape))
     require(prod(wanted) == block(input).values.size, "reshape keeps the number of lanes")
-    return reshape(in_any_order(input) if can_reorder else input, wanted)
+    if can_reorder or input.unordered:
+        return in_any_order(reshape(input.unordered or input, wanted))
+    return reshape(input, wanted)
 
 
 def in_any_order(x: Tensor) -> Tensor:
     """Lanes whose places are unspecified."""
-    return Tensor(x.dtype, x.values, np.inf) if x.values.size > 1 else x
+    if x.values.size == 1:
+        return x
+    shuffled = Tensor(x.dtype, x.values, UNDEFINED)
+    shuffled.unordered = x
+    return shuffled
+
+
+def as_a_whole(x: Value, axis: int | None) -> Tensor:
+    """The operand of an operation that ignores the order of lanes along an axis, or along all."""
+    if (lanes := block(x).unordered) and (
+        axis is None or x.shape[wrap_axis(axis, len(x.shape))] == prod(x.shape)
+    ):
+        return lanes
+    return block(x)
 
 
 @operation("view")
@@ -200,8 +221,8 @@ def cat(run: Run, input: Value, other: Value, can_reorder: bool = False, dim: in
     require(
         block(input).shape == block(other).shape and input.dtype is other.dtype, "cat needs like operands"
     )
-    joined = concatenate(input, other, wrap_axis(dim, len(input.shape)))
-    return in_any_order(joined) if can_reorder else joined
+    joined = concatenate(input.unordered or input, other.unordered or other, wrap_axis(dim, len(input.shape)))
+    return in_any_order(joined) if can_reorder or input.unordered or other.unordered else joined
 
 
 @operation("gather")

@@ -1,0 +1,146 @@
+"""Tensor descriptors: windows that the hardware may move as a whole, in units of 16 bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from ...case import Array, dtypes, site_of
+from ..attributes import Builtin, Operation, TensorType
+from ..errors import Invalid, Unknown, require
+from ..run import Run, operation
+from ..values import Composite, Tensor, Value, undefined_where
+from .casts import convert
+from .shape import block
+from .windows import Window, listed, offsets_of
+
+UNIT = 16
+
+_WIDE_INTEGERS = (dtypes.int32, dtypes.uint32, dtypes.int64, dtypes.uint64)
+_HALVES = (dtypes.float16, dtypes.bfloat16)
+_ATOMIC_TYPES = {
+    "add": (dtypes.int32, dtypes.uint32, dtypes.uint64, dtypes.float32, *_HALVES),
+    **dict.fromkeys(("min", "max"), (*_WIDE_INTEGERS, *_HALVES)),
+    **dict.fromkeys(("and", "or", "xor"), _WIDE_INTEGERS),
+}
+
+
+@dataclass(frozen=True)
+class Descriptor(Composite):
+    window: Window
+    padding: float
+
+    @property
+    def type(self) -> Hashable:
+        return "descriptor", self.window.dtype, self.window.block_shape
+
+    @property
+    def unit(self) -> int:
+        """Elements in 16 bytes."""
+        return UNIT // self.window.dtype.numpy.itemsize
+
+    def attribute(self, name: str) -> Value:
+        window, kind = self.window, name.removeprefix("atomic_")
+        match name:
+            case "load" | "store":
+                return Operation(f"{name}_tensor_descriptor", (self,))
+            case "gather":
+                return Builtin(lambda run, rows, column: self.read(run, self._lines(rows, column)))
+            case "scatter":
+                return Builtin(lambda run, x, rows, column: self.write(run, self._lines(rows, column), x))
+            case "dtype" | "block_shape" | "strides":
+                return getattr(window, name)
+            case "shape":
+                return tuple(convert(size, dtypes.int32) for size in window.shape)
+            case "block_type":
+                return TensorType(window.dtype, window.block_shape)
+            case _ if kind != name and kind in _ATOMIC_TYPES:
+                return Builtin(partial(self._update, kind))
+        raise Unknown(f"the reference does not know a descriptor's {name}")
+
+    def corner(self, offsets: Value) -> tuple[Tensor, ...]:
+        return offsets_of(offsets, len(self.window.block_shape))
+
+    def _lines(self, rows: Value, column: Value) -> tuple[Tensor, ...]:
+        shape = self.window.block_shape
+        require(len(shape) == 2 and shape[0] == 1 and shape[1] >= 2 * self.unit, "the block is one long row")
+        require(len(block(rows).shape) == 1 and rows.shape[0] >= 8, "at least eight rows are moved")
+        require(rows.dtype.is_int, "rows are picked by integers")
+        return rows, *offsets_of(column, 1)
+
+    def _coordinates(self, run: Run, offsets: tuple[Tensor, ...]) -> list[Array]:
+        run.not_in_combiner("memory accesses")
+        window = self.window
+        coordinates = window.coordinates(run, offsets)
+        if not run.surveying:
+            if any(x.values % self.unit for x in (window.base, *window.strides[:-1], offsets[-1])):
+                raise Invalid("a descriptor's base, stride or last offset is no multiple of 16 bytes")
+            if any(x.values <= 0 for x in (*window.shape, *window.strides)):
+                raise Invalid("a descriptor's size or stride is not positive")
+        return coordinates
+
+    def read(self, run: Run, offsets: tuple[Tensor, ...]) -> Tensor:
+        window, coordinates = self.window, self._coordinates(run, offsets)
+        pointer = window.pointers(coordinates)
+        padding = Tensor(window.dtype, np.full(pointer.shape, self.padding))
+        if run.surveying:
+            return padding
+        inside = window.inside(coordinates, range(len(coordinates)))
+        with run.memory.beyond_barriers(pointer, inside):
+            return run.memory.load(pointer, inside, padding)
+
+    def write(self, run: Run, offsets: tuple[Tensor, ...], value: Value, atomic: str = "") -> None:
+        window, coordinates = self.window, self._coordinates(run, offsets)
+        pointer = window.pointers(coordinates)
+        require(block(value).shape == pointer.shape, "the value differs from the descriptor's block")
+        value = convert(value, window.dtype)
+        if run.surveying:
+            return
+        if any(at.min() < 0 for at in coordinates):
+            raise Invalid("a descriptor is written at a negative offset")
+        # The unit that holds a row's last element may be written whole.
+        columns, width = coordinates[-1], window.shape[-1].values
+        mask = window.inside(coordinates, range(len(coordinates) - 1)) & (
+            columns < width + -width % self.unit
+        )
+        value = Tensor(value.dtype, value.values, value.bound + undefined_where(columns >= width))
+        with run.memory.beyond_barriers(pointer, mask):
+            if atomic:
+                run.atomics.update(atomic, pointer, mask, value, result_used=False)
+            else:
+                run.memory.store(pointer, mask, value, site_of(run.statement))
+
+    def _update(self, kind: str, run: Run, offsets: Value, value: Value) -> None:
+        dtype = self.window.dtype
+        require(dtype in _ATOMIC_TYPES[kind], f"a descriptor has no atomic {kind} for {dtype}")
+        require(block(value).dtype is dtype, "the value differs from the descriptor in type")
+        self.write(run, self.corner(offsets), value, kind)
+
+
+@operation("make_tensor_descriptor")
+def make_tensor_descriptor(
+    run: Run, base: Value, shape: Value, strides: Value, block_shape: Value, padding_option: str = "zero"
+) -> Descriptor:
+    window = Window.of(base, shape, strides, block_shape)
+    require(len(window.block_shape) <= 5, "a descriptor has at most five axes")
+    require(listed(strides)[-1] == 1, "a descriptor's last stride is the constant 1")
+    require(window.block_shape[-1] * (window.dtype.bits // 8) >= UNIT, "a block's rows have 16 bytes or more")
+    return Descriptor(window, window.padding(padding_option) or 0)
+
+
+def _descriptor(value: Value) -> Descriptor:
+    require(isinstance(value, Descriptor), "the operation needs a tensor descriptor")
+    return value  # type: ignore[no-any-return]
+
+
+@operation("load_tensor_descriptor")
+def load_tensor_descriptor(run: Run, desc: Value, offsets: Value) -> Tensor:
+    return _descriptor(desc).read(run, desc.corner(offsets))
+
+
+@operation("store_tensor_descriptor")
+def store_tensor_descriptor(run: Run, desc: Value, offsets: Value, value: Value) -> None:
+    _descriptor(desc).write(run, desc.corner(offsets), value)

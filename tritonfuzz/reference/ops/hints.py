@@ -1,0 +1,128 @@
+"""Promises that a kernel makes to the compiler. A false one makes the case invalid.
+
+Triton attaches a hint to the operation that defines the value, so it holds for every use of that
+value, and hints on one value qualify each other whatever their order.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from ...case import Array, dtypes, site_of
+from ...case.image import GUARD
+from ..errors import Invalid, Unevaluable, Unknown, require
+from ..run import Run, operation
+from ..values import UNDEFINED, Tensor, Value
+from .casts import convert, to_tensor
+from .shape import spread
+
+VALUE_HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy"})
+
+
+def _sizes(run: Run, x: Value, values: Value, rank: int) -> tuple[int, ...]:
+    """A hint's number for each axis; none while there is no data to hold it against."""
+    sizes = values if isinstance(values, tuple) else (values,)
+    require(all(isinstance(size, int) for size in sizes), "a hint takes compile-time integers")
+    require(len(sizes) == rank, "a hint takes one number for each axis")
+    run.not_in_combiner("hints")
+    if run.surveying:
+        return ()
+    if x.error is not None:
+        raise Invalid("an undefined or inexact value reaches a hint")
+    if min(sizes) < 1:
+        raise Invalid("a hint's number is not positive")
+    return sizes
+
+
+def _rank(x: Value) -> int:
+    require(isinstance(x, Tensor), "a hint needs a run-time value")
+    return len(x.shape)
+
+
+def _stepping(values: Array, axis: int, size: int, step: int) -> bool:
+    """Whether the axis falls into groups of that size, in each of which lanes rise by `step`."""
+    if size & size - 1 or size > values.shape[axis]:
+        return False
+    groups = np.moveaxis(values, axis, -1).reshape(-1, size)
+    before, after = groups[:, :-1], groups[:, 1:]
+    if step == 0:
+        return before.tobytes() == after.tobytes()
+    return bool(((after > before) & (after == before + step)).all())
+
+
+@operation("max_contiguous")
+def max_contiguous(run: Run, input: Value, values: Value) -> Value:
+    sizes = _sizes(run, input, values, _rank(input))
+    for axis, size in enumerate(sizes):
+        if not _stepping(input.values, axis, size, 1):
+            raise Invalid(f"axis {axis} is not contiguous in groups of {size}, as a hint says")
+    if sizes:
+        input.contiguity = sizes
+    return input
+
+
+@operation("max_constancy")
+def max_constancy(run: Run, input: Value, values: Value) -> Value:
+    for axis, size in enumerate(_sizes(run, input, values, _rank(input))):
+        if not _stepping(input.values, axis, size, 0):
+            raise Invalid(f"axis {axis} is not constant in groups of {size}, as a hint says")
+    return input
+
+
+@operation("multiple_of")
+def multiple_of(run: Run, input: Value, values: Value) -> Value:
+    if sizes := _sizes(run, input, values, max(_rank(input), 1)):
+        run.at_exit.append(partial(_check_multiples, input, sizes, site_of(run.statement)))
+    return input
+
+
+def _check_multiples(x: Tensor, sizes: tuple[int, ...], site: str) -> None:
+    """The hint is about the first lane of each group that the compiler knows to be contiguous."""
+    values = np.atleast_1d(x.values)
+    if x.dtype.pointee:
+        # Pointers count in bytes, and nothing is known of an address beyond its buffer's alignment.
+        values = values % GUARD * x.dtype.pointee.numpy.itemsize % GUARD + GUARD
+    elif x.dtype.is_int and x.dtype.bits < 64:
+        values = values.astype(np.int64)
+    for axis, size in enumerate(sizes):
+        stray = np.moveaxis(values % size != 0, axis, 0)
+        known = x.contiguity[axis] if x.contiguity else 1
+        if not stray[::known].any():
+            continue
+        error: Unevaluable = Invalid(f"a value is no multiple of {size}, as a hint says")
+        if x.shape and known == 1:
+            groups = (1 << power for power in range(len(stray).bit_length()))
+            if any(_stepping(x.values, axis, n, 1) and not stray[::n].any() for n in groups):
+                error = Unknown("multiple_of holds only if the compiler sees that lanes are contiguous")
+        error.site = site
+        raise error
+
+
+def _insist(run: Run, holds: Tensor, mask: Value, what: str) -> None:
+    run.not_in_combiner("assertions")
+    mask = spread(convert(to_tensor(True if mask is None else mask), dtypes.int1), holds.shape)
+    if run.surveying:
+        return
+    if ((mask.values | (mask.bound > 0)) & (~holds.values | (holds.bound > 0))).any():
+        raise Invalid(f"{what} is false or undefined")
+
+
+@operation("assume")
+def assume(run: Run, cond: Value) -> None:
+    cond = to_tensor(cond)
+    require(cond.dtype is dtypes.int1 and not cond.shape, "assume takes an int1 scalar")
+    _insist(run, cond, None, "an assumption")
+
+
+@operation("device_assert")
+def device_assert(run: Run, cond: Value, msg: str = "", mask: Value = None) -> None:
+    _insist(run, convert(to_tensor(cond), dtypes.int1), mask, "an assertion")
+
+
+@operation("expect_zero")
+def expect_zero(run: Run, x: Value, mask: Value) -> Value:
+    lanes = to_tensor(x)
+    # A device may flush a subnormal, so only a lane that is certainly larger breaks the promise.
+    zero = np.abs(lanes.values * 1.0) <= lanes.bound + lanes.dtype.min_normal
+    _insist(run, Tensor(dtypes.int1, zero & (lanes.bound < UNDEFINED)), mask, "an expected zero")
+    return x

@@ -1,0 +1,127 @@
+"""Block pointers: a window of fixed size on an array in memory."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...case import Array, DType, dtypes
+from ..attributes import Operation, TensorType
+from ..errors import Invalid, Unknown, require
+from ..run import Run, operation
+from ..values import Composite, Tensor, Value
+from .arithmetic import add
+from .casts import convert, to_tensor
+from .promotion import checked_shape
+
+
+def listed(items: Value) -> tuple[Value, ...]:
+    return items if isinstance(items, tuple) else (items,)
+
+
+def integer_scalars(items: Value, dtype: DType, rank: int) -> tuple[Tensor, ...]:
+    scalars = [to_tensor(item) for item in listed(items)]
+    require(len(scalars) == rank, "shape, strides and offsets have one number for each axis of the block")
+    require(all(x.dtype.is_int and not x.shape for x in scalars), "a window is placed by integer scalars")
+    return tuple(convert(x, dtype) for x in scalars)
+
+
+def offsets_of(items: Value, rank: int) -> tuple[Tensor, ...]:
+    require(all(to_tensor(x).dtype.bits <= 32 for x in listed(items)), "a window's offsets have 32 bits")
+    return integer_scalars(items, dtypes.int32, rank)
+
+
+@dataclass(frozen=True)
+class Window:
+    base: Tensor
+    shape: tuple[Tensor, ...]
+    strides: tuple[Tensor, ...]
+    block_shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, base: Value, shape: Value, strides: Value, block_shape: Value) -> Window:
+        is_pointer = isinstance(base, Tensor) and base.dtype.is_pointer and not base.shape
+        require(is_pointer, "a window starts at one pointer")
+        block = checked_shape(listed(block_shape))
+        shape, strides = (integer_scalars(x, dtypes.int64, len(block)) for x in (shape, strides))
+        return cls(base, shape, strides, block)
+
+    @property
+    def dtype(self) -> DType:
+        assert self.base.dtype.pointee
+        return self.base.dtype.pointee
+
+    def coordinates(self, run: Run, offsets: Sequence[Tensor]) -> list[Array]:
+        """Each axis's indices into the array, shaped to broadcast. A row of offsets picks lines."""
+        placed = (self.base, *self.shape, *self.strides, *offsets)
+        if not run.surveying and any(x.error is not None for x in placed):
+            raise Invalid("an undefined value places a window")
+        ramps = (
+            x.values.astype(np.int64) + np.arange(n) for x, n in zip(offsets, self.block_shape, strict=True)
+        )
+        return list(np.ix_(*ramps))
+
+    def pointers(self, coordinates: list[Array]) -> Tensor:
+        steps = (at * stride.values for at, stride in zip(coordinates, self.strides, strict=True))
+        return Tensor(self.base.dtype, sum(steps, self.base.values))
+
+    def inside(self, coordinates: list[Array], axes: Iterable[int]) -> Array:
+        inside = np.ones([at.size for at in coordinates], bool)
+        for axis in axes:
+            inside &= (coordinates[axis] >= 0) & (coordinates[axis] < self.shape[axis].values)
+        return inside
+
+    def padding(self, option: Value) -> float | None:
+        require(option in (None, "", "zero", "nan"), f"there is no padding option {option!r}")
+        require(option != "nan" or self.dtype.is_float, "only floats are padded with NaN")
+        return {"zero": 0, "nan": np.nan}.get(option)
+
+
+@dataclass(frozen=True)
+class BlockPointer(Composite):
+    window: Window
+    offsets: tuple[Tensor, ...]
+
+    @property
+    def type(self) -> Hashable:
+        return "block pointer", self.window.dtype, self.window.block_shape
+
+    def attribute(self, name: str) -> Value:
+        if name in ("advance", "load", "store"):
+            return Operation(name, (self,))
+        if name in ("dtype", "type"):
+            # Kernels ask for the element type as `p.dtype.element_ty` and as `p.type.element_ty`.
+            return TensorType(self.window.dtype, self.window.block_shape)
+        raise Unknown(f"the reference does not know a block pointer's {name}")
+
+    def lanes(self, run: Run, boundary_check: Value) -> tuple[Tensor, Tensor | None]:
+        """The pointers and the mask that an access comes down to."""
+        window, axes = self.window, listed(boundary_check or ())
+        known = set(axes) <= set(range(len(self.offsets))) and len(set(axes)) == len(axes)
+        require(known, "boundary_check lists axes of the block, each once")
+        coordinates = window.coordinates(run, self.offsets)
+        mask = Tensor(dtypes.int1, window.inside(coordinates, axes)) if axes else None
+        return window.pointers(coordinates), mask
+
+
+@operation("make_block_ptr")
+def make_block_ptr(
+    run: Run, base: Value, shape: Value, strides: Value, offsets: Value, block_shape: Value, order: Value
+) -> BlockPointer:
+    """`order` only steers the compiler."""
+    window = Window.of(base, shape, strides, block_shape)
+    rank = len(window.block_shape)
+    require(sorted(listed(order)) == list(range(rank)), f"{order} is no order of the axes")
+    if window.dtype is dtypes.int1:
+        raise Unknown("the reference does not know block pointers to int1")
+    return BlockPointer(window, offsets_of(offsets, rank))
+
+
+@operation("advance")
+def advance(run: Run, base: Value, offsets: Value) -> BlockPointer:
+    require(isinstance(base, BlockPointer), "advance needs a block pointer")
+    pointer: BlockPointer = base
+    steps = offsets_of(offsets, len(pointer.offsets))
+    return replace(pointer, offsets=tuple(map(add, pointer.offsets, steps)))

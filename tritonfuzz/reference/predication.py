@@ -1,0 +1,39 @@
+"""Run-time branches in a function of scalars, as selections: both arms run, on every lane."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .errors import require
+from .ops.arithmetic import and_, select
+from .values import Tensor, Value, type_of
+
+
+def merge(condition: Tensor, then: Value, otherwise: Value) -> Value:
+    if then is otherwise:
+        return then
+    require(type_of(then) == type_of(otherwise), "a value differs in type between arms")
+    if isinstance(then, tuple):
+        return tuple(merge(condition, *pair) for pair in zip(then, otherwise, strict=True))
+    return select(condition, then, otherwise) if isinstance(then, Tensor) else then
+
+
+@dataclass
+class Predicates:
+    """Where one call of a function stands."""
+
+    path: list[Tensor] = field(default_factory=list)
+    """The conditions of the arms that enclose the current statement."""
+    returns: list[tuple[Tensor, Value]] = field(default_factory=list)
+    """What was returned early, and on which lanes. The first that applies counts."""
+
+    def leave(self, value: Value) -> None:
+        lanes = self.path[0]
+        for condition in self.path[1:]:
+            lanes = and_(lanes, condition)
+        self.returns.append((lanes, value))
+
+    def result(self, last: Value) -> Value:
+        for lanes, value in reversed(self.returns):
+            last = merge(lanes, value, last)
+        return last
