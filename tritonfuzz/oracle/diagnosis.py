@@ -1,0 +1,66 @@
+"""Reading what a failed compile printed."""
+
+import re
+from dataclasses import dataclass
+
+from ..stacks import Outcome, Status
+
+_PASS = re.compile(r"Pipeline failed while executing .*?`([\w:]+)`")
+_ASSERTION = re.compile(r"([\w.]+\.(?:cpp|h|inc|cc)):\d+: .*Assertion [`'](.*)' failed")
+_FATAL = (
+    re.compile(r"LLVM ERROR: (.*)"),
+    re.compile(r"(?:(.*)\n)?UNREACHABLE executed at \S*?([\w.]+):"),
+    re.compile(r"ptxas .*?(?:error|fatal)\s*: (.*)"),
+    re.compile(r"what\(\):\s+(.*)"),
+)
+_DIAGNOSTIC = re.compile(r"\berror: (?!Failures have been detected)(.*)")
+_REFUSAL = re.compile(
+    r"unsupported|not (currently |yet )?(supported|implemented)|only support|does ?n[o']t support|\bNYI\b",
+    re.I,
+)
+_RESOURCES = re.compile(
+    r"register allocation failed|insufficient registers|exceeds limit|too much \w+ data", re.I
+)
+_BARE = "RuntimeError: PassManager::run failed"
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    place: str
+    headline: str
+    """The line that says most, as it was printed."""
+    cause: str
+    """The headline without what varies between kernels; empty where it says nothing."""
+    refusal: bool
+    """Whether the compiler declined in words, which is no crash."""
+
+
+def diagnose(outcome: Outcome) -> Diagnosis:
+    text = f"{outcome.log}\n{outcome.message}"
+    named = _PASS.search(text)
+    place = named[1].rpartition("::")[2] if named else outcome.stage
+    if found := _ASSERTION.search(text):
+        headline = f"{found[1]}: Assertion `{found[2]}' failed"
+        return Diagnosis(place, headline, headline, refusal=False)
+    for pattern in _FATAL:
+        if found := pattern.search(text):
+            headline = " ".join(filter(None, found.groups()))
+            return Diagnosis(place, headline, generalise(headline), bool(_RESOURCES.search(headline)))
+    if outcome.status is Status.ERROR:
+        found = _DIAGNOSTIC.search(text)
+        headline = found[1] if found else outcome.message.splitlines()[0]
+        refusal = bool(_REFUSAL.search(headline) or _RESOURCES.search(headline))
+        return Diagnosis(place, headline, "" if headline == _BARE else generalise(headline), refusal)
+    return Diagnosis(place, outcome.message, "", refusal=False)
+
+
+def generalise(message: str) -> str:
+    """A message without its types, shapes, value names and numbers."""
+    message = message.strip().splitlines()[0] if message.strip() else ""
+    count = 1
+    while count:
+        message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}", "", message)
+    message = re.sub(
+        r"[@%]\S+|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|(?<![A-Za-z_])-?\d+(\.\d+)?", "_", message
+    )
+    return " ".join(message.split())[:160]

@@ -1,0 +1,38 @@
+"""Taking away what a kernel gets by custom and not by promise, before Triton is blamed."""
+
+import ast
+
+from ..case import Case, Site
+from ..case.program import Edit
+from ..case.syntax import expression, statements
+from ..reference import Dialect, Evaluation, survey
+
+
+def relies_on_custom(evaluation: Evaluation) -> bool:
+    return bool(evaluation.in_place or evaluation.zero_filled)
+
+
+def harden(case: Case, evaluation: Evaluation, dialect: Dialect) -> Case:
+    """The case with `other=0` in each load that counted on it, and a barrier before each in-place store."""
+    for site in sorted(evaluation.zero_filled):
+        facts = survey(case, dialect)
+        load, tile = facts.calls[site], facts.tile(case.program[site])
+        if "mask" in load.arguments:
+            # fp8 takes no integer.
+            case = case.edited({site: load.with_arguments(other=0 if tile and tile.dtype.is_int else 0.0)})
+    for site in sorted(evaluation.in_place):
+        case = case.edited({site: _after_barrier(case, dialect, site)})
+    return case
+
+
+def _after_barrier(case: Case, dialect: Dialect, site: Site) -> Edit:
+    statement = case.program[site]
+    calls = survey(case, dialect).calls.values()
+    store = next((call for call in calls if call.node is getattr(statement, "value", None)), None)
+    value = store.arguments.get("value") if store else None
+    if store is None or value is None or isinstance(value, ast.Name | ast.Constant):
+        return statements("tl.debug_barrier()\nSTORE", STORE=statement)
+    # The load may be part of the store's own statement.
+    name = case.program.fresh("updated")
+    stored = ast.Expr(store.with_arguments(value=expression("NAME", NAME=name)))
+    return statements("NAME = VALUE\ntl.debug_barrier()\nSTORE", NAME=name, VALUE=value, STORE=stored)

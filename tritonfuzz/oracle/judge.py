@@ -1,0 +1,148 @@
+"""Running a case in one lane, and deciding what the outcome means."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..case import Case
+from ..reference import Evaluation, evaluate
+from ..stacks import Outcome, Profile, Status, Target, Workers
+from .compare import compare
+from .diagnosis import diagnose, generalise
+from .harden import harden, relies_on_custom
+from .standing import StandingFault, triggered
+from .verdict import Failure, Identity, Kind, Lane, Result, Verdict
+
+Run = tuple[Case, Evaluation]
+
+_NO_MEMORY = re.compile(r"out of memory|OutOfMemory|too many resources", re.I)
+_NOT_INTERPRETED = re.compile(
+    r"NotImplementedError|not supported|[Uu]nsupported|'InterpreterBuilder' object has no"
+)
+
+
+class Judge:
+    def __init__(self, workers: Workers, profile: Profile) -> None:
+        self.workers, self.profile, self.dialect = workers, profile, profile.dialect
+        self.cpu_seconds: dict[Lane, float] = dict.fromkeys(Lane, 0.0)
+        self.compiles = 0
+        self._stands: dict[str, bool] = {}
+
+    def compile(self, case: Case, target: Target, seconds: float | None = None) -> Verdict:
+        for_launch = self.profile.device is not None and target == self.profile.device.target
+        outcome = self._paid(
+            Lane.COMPILE, self.workers.compile(case, target, for_launch=for_launch, seconds=seconds)
+        )
+        self.compiles += 1
+        if outcome.status is Status.OK:
+            return Verdict(Result.PASSED)
+        if outcome.status is Status.REJECTED:
+            return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
+        if outcome.status is Status.TIMEOUT:
+            identity = Identity(Kind.COMPILE_HANG, outcome.stage)
+            return Verdict.failed(Failure(identity, case, target, outcome.message, outcome.log))
+        diagnosis = diagnose(outcome)
+        if diagnosis.refusal:
+            return Verdict(Result.UNSUPPORTED, diagnosis.cause)
+        identity = Identity(Kind.COMPILE_CRASH, diagnosis.place, diagnosis.cause)
+        log = f"{outcome.log}\n{outcome.message}".strip()
+        return Verdict.failed(Failure(identity, case, target, diagnosis.headline, log))
+
+    def launch(self, runs: Sequence[Run]) -> Verdict:
+        """Runs one kernel, compiled already, on each input set."""
+        return self._confirmed(self._launch(runs), runs, self.compile_and_launch)
+
+    def compile_and_launch(self, case: Case, evaluation: Evaluation) -> Verdict:
+        assert self.profile.device
+        compiled = self.compile(case, self.profile.device.target)
+        return self._launch([(case, evaluation)]) if compiled.result is Result.PASSED else compiled
+
+    def interpret(self, case: Case, evaluation: Evaluation) -> Verdict:
+        verdict = self._interpret(case, evaluation)
+        if failure := verdict.failure:
+            fault = next(filter(self._stands_here, triggered(case, self.dialect)), None)
+            if fault:
+                identity = Identity(Kind.INTERPRETER, standing=fault.name)
+                return Verdict.failed(replace(failure, identity=identity))
+        return self._confirmed(verdict, [(case, evaluation)], self._interpret)
+
+    def retry(
+        self, failure: Failure, case: Case, evaluation: Evaluation, seconds: float | None = None
+    ) -> Verdict:
+        """Runs a case in the lane, and for the target, of an earlier failure."""
+        match failure.kind.lane:
+            case Lane.COMPILE:
+                assert failure.target
+                return self.compile(case, failure.target, seconds)
+            case Lane.DEVICE:
+                verdict = self.compile_and_launch(case, evaluation)
+                return self._confirmed(verdict, [(case, evaluation)], self.compile_and_launch)
+            case Lane.INTERPRETER:
+                return self.interpret(case, evaluation)
+
+    def witness(self, fault: StandingFault) -> Failure | None:
+        """How the fault's witness fails on this stack, if it does."""
+        return self._interpret(fault.witness, evaluate(fault.witness, self.dialect)).failure
+
+    def _stands_here(self, fault: StandingFault) -> bool:
+        if fault.name not in self._stands:
+            self._stands[fault.name] = self.witness(fault) is not None
+        return self._stands[fault.name]
+
+    def _confirmed(
+        self, verdict: Verdict, runs: Sequence[Run], again: Callable[[Case, Evaluation], Verdict]
+    ) -> Verdict:
+        failure = verdict.failure
+        if failure is None or failure.kind.lane is Lane.COMPILE:
+            return verdict
+        evaluation = next(evaluation for case, evaluation in runs if case is failure.case)
+        if not relies_on_custom(evaluation):
+            return verdict
+        hardened = harden(failure.case, evaluation, self.dialect)
+        evaluation = evaluate(hardened, self.dialect)
+        if not relies_on_custom(evaluation) and (verdict := again(hardened, evaluation)).failure:
+            return verdict
+        return Verdict(
+            Result.EXCUSED, "it passes with a barrier before in-place stores and `other=0` in loads"
+        )
+
+    def _launch(self, runs: Sequence[Run]) -> Verdict:
+        assert self.profile.device
+        target = self.profile.device.target
+        outcome = self._paid(Lane.DEVICE, self.workers.launch([case for case, _ in runs]))
+        if outcome.status is Status.OK:
+            return _compared(Kind.WRONG_RESULT, runs, outcome, target)
+        if outcome.status is Status.REJECTED or _NO_MEMORY.search(outcome.message):
+            return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
+        if len(runs) > 1 and outcome.status is not Status.ERROR:
+            # A worker that died did not say on which input.
+            alone = (self._launch([run]) for run in runs)
+            if failed := next((verdict for verdict in alone if verdict.failure), None):
+                return failed
+        case, message = runs[len(outcome.memories)][0], outcome.message.splitlines()[0]
+        identity = Identity(Kind.DEVICE_FAULT, "hang" if outcome.status is Status.TIMEOUT else "")
+        return Verdict.failed(Failure(identity, case, target, message, outcome.log))
+
+    def _interpret(self, case: Case, evaluation: Evaluation) -> Verdict:
+        outcome = self._paid(Lane.INTERPRETER, self.workers.interpret(case))
+        if outcome.status is Status.OK:
+            return _compared(Kind.INTERPRETER, [(case, evaluation)], outcome, None)
+        if outcome.status is Status.TIMEOUT:
+            return Verdict(Result.SKIPPED, outcome.message)
+        if _NOT_INTERPRETED.search(outcome.message):
+            return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
+        cause = generalise(outcome.message) if outcome.status is Status.ERROR else ""
+        identity = Identity(Kind.INTERPRETER, "crash", cause)
+        return Verdict.failed(Failure(identity, case, None, outcome.message.splitlines()[0], outcome.log))
+
+    def _paid(self, lane: Lane, outcome: Outcome) -> Outcome:
+        self.cpu_seconds[lane] += outcome.cpu_seconds
+        return outcome
+
+
+def _compared(kind: Kind, runs: Sequence[Run], outcome: Outcome, target: Target | None) -> Verdict:
+    for (case, evaluation), memory in zip(runs, outcome.memories, strict=True):
+        if mismatch := compare(case, evaluation, memory):
+            return Verdict.failed(Failure(Identity(kind), case, target, mismatch.symptom, mismatch=mismatch))
+    checked = any(evaluation.checked_lanes for _, evaluation in runs)
+    return Verdict(Result.PASSED if checked else Result.UNCHECKED)

@@ -1,0 +1,97 @@
+"""Holding the reference to account: JAX's meaning of any case, and a seed's own two references."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+
+import numpy as np
+
+from ..case import Array, Case
+from ..reference import Dialect, evaluate
+from ..sources.corpus import Seed, disagreement, load_seeds
+from .compare import outside
+
+
+class Disagreement(Exception):
+    """Our own references differ, so nothing can be held against Triton."""
+
+
+class Opinions:
+    """JAX lives in a process of its own, on the CPU, and starts when it is first asked."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._pool: ProcessPoolExecutor | None = None
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+    def jax(self, case: Case) -> dict[str, Array]:
+        """The case's outputs by JAX. Raises `Disagreement` if they are outside the reference's bounds."""
+        outputs = self._ask(_through_jax, case)
+        for name, expected in evaluate(case, self._dialect).outputs.items():
+            if (wrong := outside(case.launch.buffers[name].dtype, expected, outputs[name])).any():
+                lane = np.flatnonzero(wrong)[0]
+                ours, theirs = expected.values.flat[lane], outputs[name].flat[lane]
+                raise Disagreement(f"the reference gives {ours} for {name}[{lane}], and JAX gives {theirs}")
+        return outputs
+
+    def seed(self, case: Case) -> str | None:
+        """Holds an unmutated case to its seed's Python and JAX references, and returns the seed's name."""
+        seed = _seed_of(case)
+        if seed is None:
+            return None
+        evaluation = evaluate(case, self._dialect)
+        for language, outputs in (("Python", seed.python(case)), ("JAX", self._ask(_seed_in_jax, case))):
+            if difference := disagreement(case, evaluation, outputs):
+                raise Disagreement(f"the {language} reference of the seed {seed.name} differs: {difference}")
+        return seed.name
+
+    def _ask(self, question: Callable[[Case, Dialect], dict[str, Array]], case: Case) -> dict[str, Array]:
+        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare)
+        try:
+            answer: dict[str, Array] = self._pool.submit(question, case, self._dialect).result()
+        except BrokenProcessPool:
+            self.close()
+            raise
+        return answer
+
+
+def _seed_of(case: Case) -> Seed | None:
+    return next((seed for seed in load_seeds() if case.origin == f"corpus:{seed.name}"), None)
+
+
+def follow_parent() -> None:
+    """Makes a spawned process deaf to Ctrl-C, and ends it when its parent ends in any way."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def watch() -> None:
+        parent.join()
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _prepare() -> None:
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    follow_parent()
+
+
+def _through_jax(case: Case, dialect: Dialect) -> dict[str, Array]:
+    from ..reference.second_opinion import evaluate_with_jax
+
+    return evaluate_with_jax(case, dialect)
+
+
+def _seed_in_jax(case: Case, dialect: Dialect) -> dict[str, Array]:
+    seed = _seed_of(case)
+    assert seed
+    return seed.jax(case)
