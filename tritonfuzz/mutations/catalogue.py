@@ -2,10 +2,10 @@
 
 import inspect
 
-from . import branches, launches, scans
+from . import branches, buffers, dots, indexing, launches, layouts, loops, outlining, scans, strides
 from .mutation import Mutation
 
-_FAMILIES = (launches, branches, scans)
+_FAMILIES = (launches, branches, loops, scans, dots, indexing, layouts, outlining, buffers, strides)
 
 MUTATIONS: dict[str, type[Mutation]] = {
     kind.name: kind

@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from ..case import Case, Program, Site, dtypes, site_of
 from ..case.program import walk
 from ..case.syntax import changed, reads, writes
-from ..reference import Const, Facts, Tile
+from ..reference import Call, Const, Facts, Tile
 from .opaque import prologue
 
 N = TypeVar("N", bound=ast.AST)
@@ -15,7 +16,8 @@ N = TypeVar("N", bound=ast.AST)
 LOOPS = (ast.For, ast.While)
 INDEX_TYPES = (dtypes.int32, dtypes.int64)
 """The integers that a small literal leaves unchanged in every release."""
-HINTS = frozenset({"multiple_of", "max_contiguous", "max_constancy", "assume"})
+_HINTS = ("multiple_of", "max_contiguous", "max_constancy", "assume")
+_ACCESSES = ("load", "store", "atomic_")
 
 
 def nodes(case: Case, facts: Facts, kind: type[N], *, kernel_only: bool = False) -> Iterator[N]:
@@ -78,7 +80,7 @@ def touches_memory(program: Program, *roots: ast.AST) -> bool:
     """Whether the code may load or store. Any call of a helper counts."""
     called = (node.func for root in roots for node in walk(root) if isinstance(node, ast.Call))
     return any(
-        function.attr.startswith(("load", "store", "atomic_"))
+        function.attr.startswith(_ACCESSES)
         if isinstance(function, ast.Attribute)
         else not isinstance(function, ast.Name) or function.id in program.functions
         for function in called
@@ -91,12 +93,36 @@ def names_in(root: ast.AST, name: str) -> list[ast.Name]:
 
 def feeding(function: ast.FunctionDef, *roots: ast.AST) -> set[str]:
     """The variables and parameters from which the expressions may be computed."""
-    kinds = ast.Assign, ast.AugAssign, ast.AnnAssign
-    flows = [(writes(node), reads(node)) for node in walk(function) if isinstance(node, kinds)]
-    found = reads(*roots)
+    flows, found = _flows(function), reads(*roots)
     while more := {name for targets, sources in flows if targets & found for name in sources} - found:
         found |= more
     return found
+
+
+@lru_cache(maxsize=4)
+def _flows(function: ast.FunctionDef) -> list[tuple[set[str], set[str]]]:
+    kinds = ast.Assign, ast.AugAssign, ast.AnnAssign
+    return [(writes(node), reads(node)) for node in walk(function) if isinstance(node, kinds)]
+
+
+def accesses(facts: Facts) -> Iterator[Call]:
+    """Loads, stores and atomics."""
+    return (call for call in facts.calls.values() if call.name.startswith(_ACCESSES))
+
+
+def relies_on_addresses(facts: Facts) -> bool:
+    """Whether the kernel gives hints, makes descriptors, or casts to or from a pointer."""
+    casts = (end for cast in facts.calls_to({"cast"}) for end in (cast.node, *cast.arguments.values()))
+    return (
+        uses_any(facts, _HINTS)
+        or any("descriptor" in call.name for call in facts.calls.values())
+        or any(is_pointer(facts, end) for end in casts)
+    )
+
+
+def is_pointer(facts: Facts, node: ast.expr) -> bool:
+    tile = facts.tile(node)
+    return tile is not None and tile.dtype.is_pointer
 
 
 def is_indifferent(program: Program, facts: Facts, use: ast.expr, magnitude: int) -> bool:

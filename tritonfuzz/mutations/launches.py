@@ -8,7 +8,7 @@ from typing import Self
 from ..case import Case, Constexpr, Scalar, dtypes, site_of
 from ..case.syntax import changed, expression, statements, unspecialised
 from ..reference import Facts
-from .code import HINTS, is_indifferent, names_in, uses_any, with_opening
+from .code import is_indifferent, names_in, relies_on_addresses, uses_any, with_opening
 from .mutation import Mutation, need, option
 
 
@@ -79,16 +79,6 @@ class FpFusion(Mutation):
 
     def apply(self, case: Case, facts: Facts) -> Case:
         return case.with_launch(case.launch.with_options(enable_fp_fusion=self.value))
-
-
-def relies_on_addresses(facts: Facts) -> bool:
-    """Whether the kernel gives hints, makes descriptors, or casts to or from a pointer."""
-    casts = (end for cast in facts.calls_to({"cast"}) for end in (cast.node, *cast.arguments.values()))
-    return (
-        uses_any(facts, HINTS)
-        or any("descriptor" in call.name for call in facts.calls.values())
-        or any((tile := facts.tile(end)) and tile.dtype.is_pointer for end in casts)
-    )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,20 @@
+"""Proofs about addresses, by one evaluation with every input left undefined.
+
+The reference refuses a kernel in which an undefined value reaches an address, a mask or a branch. So if it
+accepts this run, every input makes the same accesses, as long as the scalars and constexprs stay put.
+"""
+
+from dataclasses import replace
+
+from ..case import Case, Role
+from ..reference import Dialect, Evaluation, Unevaluable, evaluate
+from .mutation import NotApplicable
+
+
+def evaluate_blind(case: Case, dialect: Dialect, *, record: bool = False) -> Evaluation:
+    """Raises `NotApplicable` if the accesses depend on the inputs, leave their buffers or race."""
+    inputs = [replace(b, data=None) for b in case.launch.buffers.values() if b.role is not Role.FIXED]
+    try:
+        return evaluate(case.with_arguments(*inputs), dialect, record=record)
+    except Unevaluable as error:
+        raise NotApplicable from error

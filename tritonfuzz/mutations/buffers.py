@@ -1,0 +1,133 @@
+"""Results written over the input, or into a buffer of their own."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ..case import Case, Role, Site, site_of
+from ..case.program import Edit, walk
+from ..case.syntax import reads, statements, unspecialised, writes
+from ..reference import Facts
+from .blind import evaluate_blind
+from .code import (
+    accesses,
+    callee,
+    feeding,
+    is_pointer,
+    nodes,
+    parent,
+    relies_on_addresses,
+    renamed,
+    touches_memory,
+    uses_any,
+    with_opening,
+)
+from .mutation import Mutation, need, pinned
+
+
+@dataclass(frozen=True)
+class InPlace(Mutation):
+    """The result overwrites the input instead of filling a buffer of its own. Each element is read only by
+    the program that then replaces it, and a barrier separates the two."""
+
+    weight, free = 5, False
+
+    input: str
+    output: str
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        buffers = case.launch.buffers.values()
+        for x in (buffer for buffer in buffers if buffer.role is Role.INPUT):
+            for out in (buffer for buffer in buffers if buffer.role is Role.OUTPUT):
+                if (x.dtype, x.shape, x.strides) == (out.dtype, out.shape, out.strides):
+                    yield cls(x.name, out.name)
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        x, out = case.launch.buffers[self.input], case.launch.buffers[self.output]
+        # A barrier or an atomic would let a load see the new contents without a race.
+        need(not uses_any(facts, ["debug_barrier"]) and not _has_atomics(facts))
+        need(not unspecialised(case.program.kernel) and not relies_on_addresses(facts))
+        case = with_opening(case.without_arguments(out.name), statements("OUT = X", OUT=out.name, X=x.name))
+        case = case.with_arguments(replace(x, role=Role.BOTH, stands_for=out.stands_for or out.name))
+        edits: dict[Site, Edit] = {}
+        for site in sorted(evaluate_blind(case, facts.dialect).in_place):
+            # Without the barrier, a thread that holds a copy of a lane could load it too late.
+            store = case.program[site]
+            need(isinstance(store, ast.Expr) and isinstance(store.value, ast.Call))
+            need(not touches_memory(case.program, *store.value.args, *store.value.keywords))
+            edits[site] = [*statements("tl.debug_barrier()"), store]
+        return pinned(case.edited(edits), case.launch.scalars)
+
+
+def _has_atomics(facts: Facts) -> bool:
+    return any(call.name.startswith("atomic_") for call in accesses(facts))
+
+
+@dataclass(frozen=True)
+class SeparateOutput(Mutation):
+    """The result fills a buffer of its own instead of overwriting the input, which the kernel never read
+    back."""
+
+    weight, free = 8, True
+
+    buffer: str
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        return (cls(name) for name, buffer in case.launch.buffers.items() if buffer.role is Role.BOTH)
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        # With no barrier and no atomic, a load of what was stored would be a race.
+        need(not uses_any(facts, ["debug_barrier"]) and not _has_atomics(facts))
+        program, x = case.program, case.launch.buffers[self.buffer]
+        pointers, assignments = _pointers_into(case, facts, x.name)
+        stores = (
+            facts.calls[site_of(c)]
+            for c in nodes(case, facts, ast.Call, kernel_only=True)
+            if callee(facts, c) == "store"
+        )
+        targets = [p for store in stores if (p := store.arguments.get("pointer")) and reads(p) & pointers]
+        need(targets)
+
+        # Each pointer that a store goes through gets a twin, which points into the new buffer.
+        stored = feeding(program.kernel, *targets) & pointers
+        twins = {name: program.fresh(f"new_{name}") for name in stored}
+        twinned = [assignment for assignment in assignments if writes(assignment) & stored]
+        need(not touches_memory(program, *targets, *twinned))
+        edits: dict[Site, Edit] = {site_of(target): renamed(target, twins) for target in targets}
+        edits |= {site_of(assignment): [assignment, renamed(assignment, twins)] for assignment in twinned}
+        out = replace(x, name=twins[x.name], role=Role.OUTPUT, data=None, stands_for=x.stands_for or x.name)
+        return pinned(case.edited(edits).with_arguments(replace(x, role=Role.INPUT, stands_for=""), out))
+
+
+def _pointers_into(case: Case, facts: Facts, buffer: str) -> tuple[set[str], list[ast.stmt]]:
+    """The kernel's variables that may point into a buffer, and the statements that assign them. Raises
+    `NotApplicable` if such a pointer goes anywhere but into a load or a store."""
+    program, pointers = case.program, {buffer}
+    uses = [name for name in nodes(case, facts, ast.Name, kernel_only=True) if isinstance(name.ctx, ast.Load)]
+    pending = [buffer]
+    while pending:
+        name = pending.pop()
+        for node in (use for use in uses if use.id == name):
+            whole: ast.expr = node
+            while isinstance(above := parent(program, whole), ast.expr) and is_pointer(facts, above):
+                need(isinstance(above, ast.BinOp | ast.Subscript))
+                whole = above
+            match above:
+                case ast.Assign([ast.Name(target)]):
+                    pending += {target} - pointers
+                    pointers.add(target)
+                case ast.Attribute(_, "dtype" | "type"):
+                    pass
+                case _:
+                    need(callee(facts, above) in ("load", "store") and is_pointer(facts, whole))
+    assignments = [
+        statement
+        for statement in walk(program.kernel)
+        if isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign) and writes(statement) & pointers
+    ]
+    need(all(len(writes(statement)) == 1 for statement in assignments))
+    need(not (pointers - {buffer}) & set(program.parameters))
+    return pointers, list(assignments)

@@ -1,0 +1,58 @@
+"""The same indices, computed so that the compiler knows less about them."""
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from ..case import Case, Site, site_of
+from ..case.syntax import expression
+from ..reference import Facts
+from .code import INDEX_TYPES, callee, nodes, tensor_uses
+from .mutation import Mutation, option
+from .opaque import Opaque
+
+
+def _indices(case: Case, facts: Facts, *, kernel_only: bool) -> Iterator[Site]:
+    for use, tile in tensor_uses(case, facts, kernel_only=kernel_only):
+        if tile.dtype in INDEX_TYPES:
+            yield from [site_of(use)] * (3 if tile.shape else 1)
+    for call in nodes(case, facts, ast.Call, kernel_only=kernel_only):
+        if callee(facts, call) == "arange":
+            yield site_of(call)
+
+
+@dataclass(frozen=True)
+class DivMod(Mutation):
+    """`i // d * d + i % d` is `i` for every integer, negative ones included."""
+
+    weight, free = 7, False
+
+    site: Site
+    divisor: int = option(2, 3, 4, 7, 8, 16, 24, 64)
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        return map(cls, _indices(case, facts, kernel_only=False))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        index = expression("I // D * D + I % D", I=case.program[self.site], D=self.divisor)
+        return case.edited({self.site: index})
+
+
+@dataclass(frozen=True)
+class OpaqueIndex(Mutation):
+    """The integer is combined with a run-time zero or one that leaves it as it is."""
+
+    weight, free = 3, False
+
+    site: Site
+    formula: str = option("I + zero", "I * one", "I // one", "I ^ zero", "I - one + 1")
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        return map(cls, _indices(case, facts, kernel_only=True))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        opaque = Opaque(case)
+        return opaque.edited({self.site: opaque.expression(self.formula, I=case.program[self.site])})
