@@ -155,7 +155,8 @@ def test_block_pointer_pads_with_nan():
 
 
 def _descriptor(statement, width=12, base="out", stride=12):
-    body = f"d = tl.make_tensor_descriptor({base}, [2, {width}], [{stride}, 1], [2, 8])\nv = tl.full([2, 8], 1, tl.float32)\n{statement}"
+    body = f"d = tl.make_tensor_descriptor({base}, [2, {width}], [{stride}, 1], [2, 8])\n"
+    body += f"v = tl.full([2, 8], 1, tl.float32)\n{statement}"
     return run(body, out=updated(GRID[:2]))
 
 

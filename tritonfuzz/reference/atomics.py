@@ -31,6 +31,8 @@ class _History:
     def __init__(self, region: Region) -> None:
         size = region.values.size
         self.kind = np.zeros(size, np.int8)
+        self.mixed = np.zeros(size, bool)
+        """Elements that have seen more than one kind."""
         self.contended = np.zeros(size, bool)
         self.observed = np.zeros(size, bool)
         """Elements whose old value was returned to the kernel as defined."""
@@ -103,13 +105,18 @@ class Atomics:
             old[lanes], old_error[lanes] = region.values[at], np.where(unknown, UNDEFINED, region.error[at])
             history.observed[at[~unknown]] |= result_used
 
-            spoilt = racing & (history.kind[at] != _KINDS.index(kind))
+            first = region.atomics.last[at] < 0
+            other_kind = ~first & (history.kind[at] != _KINDS.index(kind))
+            history.mixed[at] |= other_kind
+            spoilt = racing & history.mixed[at]
             operand = _lanes(value, lanes)
             if kind not in _COMMUTING:
                 _exchange(region, at, operand, compare and _lanes(compare, lanes))
                 spoilt |= contended
             elif kind == "add" and value.dtype.is_float:
-                _add_floats(region, history, at, operand, racing)
+                # Additions that a barrier orders stay one sum: another program's may come between them.
+                overwritten = region.writes.last[at] > region.atomics.last[at]
+                _add_floats(region, history, at, operand, first | other_kind | overwritten)
             else:
                 _combine(region, _COMMUTING[kind], at, operand)
             region.error[at[spoilt]] = history.sums["inherited"][at[spoilt]] = UNDEFINED
@@ -146,16 +153,16 @@ def _combine(region: Region, ufunc: np.ufunc, at: Array, operand: Tensor) -> Non
         region.error[at] = held.bound + undefined_where(unsure)
 
 
-def _add_floats(region: Region, history: _History, at: Array, operand: Tensor, racing: Array) -> None:
+def _add_floats(region: Region, history: _History, at: Array, operand: Tensor, anew: Array) -> None:
     def terms(tensor: Tensor) -> Summation:
         # Atomic addition flushes subnormals.
         flushed = subnormal(tensor) * tensor.dtype.min_normal
         return Summation.of(Tensor(tensor.dtype, tensor.values, tensor.bound + flushed))
 
     sums, dtype = history.sums, operand.dtype
-    start, added = terms(_held(region, at[~racing])), terms(operand)
+    start, added = terms(_held(region, at[anew])), terms(operand)
     for name, array in sums.items():
-        array[at[~racing]] = getattr(start, name)
+        array[at[anew]] = getattr(start, name)
         (np.minimum if name == "grain" else np.add).at(array, at, getattr(added, name))
     total = Summation(bits=dtype.precision, **{name: array[at] for name, array in sums.items()})
     flushed = (total.grain < dtype.min_normal) * total.count * dtype.min_normal

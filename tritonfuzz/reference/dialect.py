@@ -19,6 +19,11 @@ class Dialect:
     """Which of `sum`, `cumsum`, `cumprod`, `max` and `maximum` leave bfloat16 unpromoted."""
     c_remainder: bool = True
     """Float `%` is C's `fmod`. Where it is not, its meaning is undocumented."""
+    dot_follows_acc: bool = False
+    """With no `out_dtype`, a dot takes its accumulator's type instead of float32."""
+    dot_names_acc: bool = True
+    """A dot's accumulator must have `out_dtype`, even where the product's type ignores that."""
+    integer_clamp: bool = False
     narrow_random: bool = True
     """`randint` gives 32 bits for a 64-bit offset too."""
     zero_fill: bool = True

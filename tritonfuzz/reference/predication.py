@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .errors import require
-from .ops.arithmetic import and_, select
+from .ops.logic import and_, select
 from .values import Tensor, Value, type_of
 
 

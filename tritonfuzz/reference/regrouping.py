@@ -17,7 +17,7 @@ import numpy as np
 from ..case import Array, DType
 from .rounding import grain, rounded
 from .tape import Step, Tape
-from .values import EITHER_ZERO, UNDEFINED, Tensor
+from .values import UNDEFINED, Tensor, either_zero
 
 _ROUNDING = {"add", "subtract", "multiply", "fma"}
 _SELECTING = {"negate", "select", "maximum", "minimum"}
@@ -71,6 +71,10 @@ class Polynomial:
         parts[..., _VALUE] = pick(self[_VALUE], other[_VALUE])
         return Polynomial(self.dtype, parts)
 
+    def differs(self, other: Polynomial) -> Array:
+        """Lanes whose values are further apart than the reference's own rounding explains."""
+        return np.asarray(np.abs(self[_VALUE] - other[_VALUE]) > self[_MASS] * 2.0**-45)
+
     def result(self, roundings: int) -> Tensor:
         """The lanes after at most that many roundings of each monomial."""
         dtype, mass, inherited = self.dtype, self[_MASS], self[_INHERITED]
@@ -81,7 +85,7 @@ class Polynomial:
         underflows = self[_FLOOR] < dtype.min_subnormal
         error = error + np.where(underflows, roundings * dtype.min_subnormal * self[_CEILING], 0.0)
         error = np.where(self[_CEILING] * (1 + growth) <= dtype.max, error, UNDEFINED)
-        return rounded(dtype, self[_VALUE], np.where(self[_VALUE] == 0, error + EITHER_ZERO, error))
+        return either_zero(rounded(dtype, self[_VALUE], error))
 
 
 def roundings(tape: Tape) -> int:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..case import Array, DType, dtypes
-from .values import EITHER_ZERO, NEGLIGIBLE, UNDEFINED, Tensor, undefined_where
+from .values import EITHER_ZERO, NEGLIGIBLE, UNDEFINED, Tensor, either_zero, undefined_where
 
 ULP64 = 2.0**-52
 """Covers the reference's own float64 rounding, relative to a result."""
@@ -39,20 +39,20 @@ def rounded(
     A non-finite `ideal` is taken as certain unless its error is undefined.
     """
     values = round_to(dtype, ideal, toward_zero)
-    finite = np.isfinite(ideal)
-    if error is None:
-        return Tensor(dtype, values, np.where(finite, np.abs(values - ideal), 0.0) if fusable else None)
-    error = np.fmin(error, UNDEFINED)
-    magnitude = np.abs(ideal)
-    real = (error > NEGLIGIBLE) | ((error > 0) & (magnitude < NEGLIGIBLE**0.5))
-    reach = np.where(real, error * MARGIN + magnitude * ULP64, 0.0)
+    if error is None or not np.any(error):
+        if not fusable or (values == ideal).all():
+            return Tensor(dtype, values)
+        return Tensor(dtype, values, np.where(np.isfinite(ideal), np.abs(values - ideal), 0.0))
+    inexact = error != 0
+    reach = error * MARGIN + inexact * ULP64 * np.abs(ideal)
     low, high = round_to(dtype, ideal - reach, toward_zero), round_to(dtype, ideal + reach, toward_zero)
     bound = np.where(low == high, 0.0, np.maximum(high - values, values - low))
     if fusable:
         bound = np.maximum(bound, np.abs(values - ideal) + reach)
-    bound = np.where((values == 0) & (error > 0), np.maximum(bound, EITHER_ZERO), bound)
-    bound = np.where(finite, np.fmin(bound, UNDEFINED), np.where(error < UNDEFINED, 0.0, UNDEFINED))
-    return Tensor(dtype, values, bound)
+    bound = np.fmin(np.maximum(bound, (bound > 0) * NEGLIGIBLE), UNDEFINED)
+    if not (finite := np.isfinite(ideal)).all():
+        bound = np.where(finite, bound, np.where(error < UNDEFINED, 0.0, UNDEFINED))
+    return either_zero(Tensor(dtype, values, bound), inexact)
 
 
 def settled(tensor: Tensor) -> Tensor:
@@ -60,12 +60,14 @@ def settled(tensor: Tensor) -> Tensor:
 
     A bound that reaches no other value of the type then leaves only one.
     """
-    if tensor.error is None or not tensor.dtype.is_float:
+    if not tensor.dtype.is_float or not tensor.is_inexact:
         return tensor
     values, dtype = tensor.values, tensor.dtype
     below = np.nextafter(np.abs(values), 0)
     gap = np.maximum(np.ldexp(1.0, np.frexp(below)[1] - dtype.precision), dtype.min_subnormal)
-    return Tensor(dtype, values, np.where((tensor.error < gap) & (values != 0), 0.0, tensor.error))
+    gap = np.where(values == 0, dtype.min_subnormal, gap)
+    alone = (tensor.bound > 0) & (tensor.bound < gap)
+    return Tensor(dtype, values, np.where(alone, (values == 0) * EITHER_ZERO, tensor.bound))
 
 
 def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
@@ -92,4 +94,6 @@ def representable(values: Array, precision: int) -> Array:
 
 
 def subnormal(tensor: Tensor) -> Array:
-    return np.asarray((tensor.values != 0) & (np.abs(tensor.values) < tensor.dtype.min_normal))
+    """Lanes that a device may flush to a zero which their bound does not reach."""
+    least = np.abs(tensor.values) - tensor.slack
+    return np.asarray((least > 0) & (least < tensor.dtype.min_normal))

@@ -13,6 +13,7 @@ from .atomics import Atomics
 from .dialect import Dialect
 from .errors import Unknown
 from .memory import Memory
+from .summation import RecentSums
 from .values import Value
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -56,6 +57,7 @@ class Run(ABC):
         self.program_id = (0, 0, 0)
         self.memory = Memory(launch)
         self.atomics = Atomics(self.memory, contended)
+        self.sums = RecentSums()
         self.statement: ast.stmt = ast.Pass()
         self.call: ast.Call | None = None
         """The call that is being applied."""

@@ -8,11 +8,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from ..case import Array, Case
+from ..case import Array, Case, dtypes
 from .dialect import Dialect
 from .evaluator import evaluate
 from .primitive import Primitive, observing
-from .rounding import subnormal
 from .values import UNDEFINED, Tensor
 
 jax.config.update("jax_enable_x64", True)
@@ -27,13 +26,19 @@ def evaluate_with_jax(case: Case, dialect: Dialect) -> dict[str, Array]:
 def _apply(primitive: Primitive[..., Any], arguments: tuple[Any, ...]) -> Any:
     # The NumPy meaning still gives the result's type, and says which lanes are undefined.
     ours = primitive.numpy(*arguments)
-    if any(tensor.dtype.is_float and subnormal(tensor).any() for tensor in _tensors((arguments, ours))):
+    if any(tensor.dtype.is_float and _is_tiny(tensor) for tensor in _tensors((arguments, ours))):
         return ours  # JAX flushes subnormals on the CPU.
     shape = ours.shape if primitive.lanewise else None
     theirs = primitive.jax(jax, *(_to_jax(argument, shape) for argument in arguments))
     if isinstance(ours, tuple):
         return tuple(_from_jax(*pair) for pair in zip(ours, theirs, strict=True))
     return _from_jax(ours, theirs)
+
+
+def _is_tiny(tensor: Tensor) -> bool:
+    # XLA computes narrower types in float32, and flushes there.
+    least = min(tensor.dtype.min_normal, dtypes.float32.min_normal)
+    return bool(((tensor.values != 0) & (np.abs(tensor.values) < least)).any())
 
 
 def _tensors(value: Any) -> list[Tensor]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ..case import Array, DType
 from .rounding import grain, rounded
-from .values import EITHER_ZERO, UNDEFINED, Tensor
+from .values import UNDEFINED, Tensor, either_zero
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,36 @@ class Summation:
         bits = min(self.bits, 51)
         exact = (peak <= self.grain * 2.0**bits) & (self.inherited == 0)
         if exact.all() and (peak <= dtype.max).all():
-            result = Tensor(dtype, self.total, np.where(self.total == 0, EITHER_ZERO, 0.0))
+            result = either_zero(Tensor(dtype, self.total))
         else:
             growth = np.expm1(np.maximum(self.count - 1, 0) * (2.0**-bits + 2.0**-52))
             error = self.inherited + np.where(exact, 0.0, growth * (self.mass + self.inherited))
             error = np.where(peak + error <= dtype.max, error, UNDEFINED)
-            result = rounded(dtype, self.total, np.where(self.total == 0, error + EITHER_ZERO, error))
+            result = either_zero(rounded(dtype, self.total, error))
         result.summation = self
         return result
+
+
+class RecentSums:
+    """A compiler folds `x * 1`, a transpose and its inverse, and the like, and then merges sums across
+    them. So a tensor that equals a recent sum in every lane may be that sum, however it was made."""
+
+    def __init__(self) -> None:
+        self._results: deque[Tensor] = deque(maxlen=16)
+
+    def note(self, result: Tensor) -> Tensor:
+        if result.summation:
+            self._results.appendleft(result)
+        return result
+
+    def recall(self, x: Tensor) -> Tensor:
+        if x.summation:
+            return x
+        for known in self._results:
+            alike = known.dtype is x.dtype and known.shape == x.shape and known.summation
+            if alike and np.array_equal(known.values, x.values, equal_nan=True):
+                assert known.summation
+                twin, gained = Tensor(x.dtype, x.values, x.error), np.fmax(x.slack - known.slack, 0)
+                twin.summation = replace(known.summation, inherited=known.summation.inherited + gained)
+                return twin
+        return x

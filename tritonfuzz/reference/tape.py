@@ -61,6 +61,12 @@ class Tape:
         types = tuple(result.dtype for result in results)
         return cls(tuple(steps), tuple(map(refer, results)), types, isinstance(returned, tuple))
 
+    def is_just(self, primitive: Primitive[..., Tensor]) -> bool:
+        """Whether the tape only applies the primitive to its two inputs."""
+        if len(self.steps) != 1 or self.results != (Slot(2),):
+            return False
+        return self.steps[0].primitive is primitive and set(self.steps[0].arguments) == {Slot(0), Slot(1)}
+
     def inputs_of(self, result: Slot | Tensor, count: int) -> set[int]:
         """Which of the `count` inputs a result is computed from."""
         sources = [{index} for index in range(count)]

@@ -8,6 +8,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -25,7 +26,7 @@ UNDEFINED = np.inf
 EITHER_ZERO = 2.0**-900
 """The bound of a zero whose sign is unspecified: not bit for bit, yet too small to matter."""
 NEGLIGIBLE = 2.0**-600
-"""Bounds below this descend from `EITHER_ZERO`."""
+"""The least bound that stands for a real error. Anything below it is `EITHER_ZERO`."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Tensor:
     error: Array | None = None
     summation: Summation | None = None
     """The float sum that the lanes are the result of."""
+    factors = 0
+    """How many factors the lanes are a product of, where a compiler may regroup them."""
     unordered: Tensor | None = None
     """What the lanes hold, where they are undefined only because their places are unspecified."""
     contiguity: tuple[int, ...] = ()
@@ -69,13 +72,9 @@ class Tensor:
     def __init__(self, dtype: DType, values: Any, error: Any = None) -> None:
         self.dtype = dtype
         self.values: Array = np.asarray(values, np.float64 if dtype.is_float else dtype.numpy)
-        if error is not None and (error := np.asarray(error)).any():
-            same = error.shape == self.values.shape
-            self.error = error if same else np.broadcast_to(error, self.values.shape)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
+        self.shape: tuple[int, ...] = self.values.shape
+        if error is not None and (error := np.asarray(error, np.float64)).any():
+            self.error = error if error.shape == self.shape else np.broadcast_to(error, self.shape)
 
     @property
     def bound(self) -> Any:
@@ -86,10 +85,16 @@ class Tensor:
     def full_bound(self) -> Array:
         return np.zeros(self.shape) if self.error is None else self.error
 
-    @property
+    @cached_property
     def slack(self) -> Any:
-        """`bound` without the part that only stands for a zero's sign."""
-        return 0.0 if self.error is None else np.where(self.error < NEGLIGIBLE, 0.0, self.error)
+        """`bound` without the part that only stands for a zero's sign. An array only if `is_inexact`."""
+        if self.error is None or not (real := self.error >= NEGLIGIBLE).any():
+            return 0.0
+        return np.where(real, self.error, 0.0)
+
+    @property
+    def is_inexact(self) -> bool:
+        return self.error is not None and isinstance(self.slack, np.ndarray)
 
     def moved(self, move: Callable[[Array], Array]) -> Tensor:
         """The same lanes in other places."""
@@ -132,9 +137,21 @@ def joint_bound(*tensors: Tensor) -> Any:
     return sum(errors[1:], errors[0]) if errors else None
 
 
-def either_zero(tensor: Tensor) -> Tensor:
-    """The tensor with the sign of each float zero left open."""
+def joint_slack(*tensors: Tensor) -> Any:
+    """Like `joint_bound`, for the tensors' slack."""
+    slacks = [tensor.slack for tensor in tensors if tensor.is_inexact]
+    return sum(slacks[1:], slacks[0]) if slacks else None
+
+
+def either_zero(tensor: Tensor, lanes: Any = True) -> Tensor:
+    """The tensor with the sign of each float zero among those lanes left open."""
     if not tensor.dtype.is_float or tensor.values.all():
         return tensor
-    error = np.where(tensor.values == 0, np.maximum(tensor.bound, EITHER_ZERO), tensor.bound)
-    return Tensor(tensor.dtype, tensor.values, error)
+    error = ((tensor.values == 0) & lanes) * EITHER_ZERO
+    return Tensor(tensor.dtype, tensor.values, np.maximum(tensor.bound, error))
+
+
+def computed_from(result: Tensor, *operands: Tensor) -> Tensor:
+    """The result, with the sign of a zero left open wherever an operand has a bound."""
+    bound = joint_bound(*operands)
+    return result if bound is None else either_zero(result, bound > 0)

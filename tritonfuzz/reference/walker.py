@@ -15,7 +15,7 @@ from .attributes import GLOBALS, Builtin, Operation, attribute, subscript
 from .dialect import Dialect
 from .errors import Rejected, Unevaluable, Unknown, require
 from .ops import OPERATORS, Range, constant, convert, to_tensor
-from .ops.arithmetic import invert
+from .ops.logic import invert
 from .predication import Predicates, merge
 from .run import OPERATIONS, Helper, Run
 from .values import Tensor, Value

@@ -109,6 +109,7 @@ def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialec
     collectives = {name: f"tl.{name}(x, 0)" for name in ("sum", "cumsum", "cumprod")}
     on_bfloat16 = collectives | {"max": "tl.max(x, 0, True)[0]", "maximum": "tl.maximum(x, x)"}
     missing = {name for name, snippet in FEATURES.items() if not accepts(snippet, targets)}
+    follows_acc = accepts(Snippet("x = tl.zeros([32, 32], tl.float16)\ntl.dot(x, x, x)"))
     return Dialect(
         weak_literals=gives("x + 1", "int8", "int8"),
         weak_literals_everywhere=gives("tl.maximum(x, 1)", "int8", "int8"),
@@ -117,6 +118,10 @@ def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialec
         keeps_bfloat16=frozenset(
             name for name, call in on_bfloat16.items() if gives(call, "bfloat16", "bfloat16")
         ),
+        dot_follows_acc=follows_acc,
+        dot_names_acc=not accepts(Snippet("x = tl.zeros([32, 32], tl.int8)\ntl.dot(x, x, tl.dot(x, x))"))
+        or follows_acc,
+        integer_clamp=accepts(Snippet("tl.clamp(i, i, i)")),
         narrow_random=gives("tl.randint(1, x)", "int64", "uint32"),
         c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
         lacks=frozenset(missing | OPERATIONS.keys() - names),

@@ -15,8 +15,8 @@ from . import (
     sorting,
     windows,
 )
-from .arithmetic import OPERATORS
 from .casts import constant, convert, to_tensor
+from .operators import OPERATORS
 from .program import Range
 
 __all__ = [

@@ -8,8 +8,8 @@ from ...case import Array, DType, dtypes, site_of
 from ..errors import Invalid, Unknown, require
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
-from .arithmetic import COMPARISONS
 from .casts import convert, to_tensor
+from .logic import COMPARISONS
 from .promotion import common_shape
 from .shape import spread
 from .windows import BlockPointer
@@ -106,9 +106,8 @@ def store(
 
 def _atomic(run: Run, kind: str, pointer: Value, value: Value, mask: Value, compare: Value = None) -> Tensor:
     dtype = _pointee(run, pointer)
-    require(
-        dtype.bits >= 32 or (dtype.is_float and dtype.bits == 16 and kind == "add"), f"no atomic for {dtype}"
-    )
+    half = dtype.bits == 16 and (kind == "cas" or (kind == "add" and dtype.is_float))
+    require(dtype.bits >= 32 or half, f"there is no such atomic for {dtype}")
     require(dtype.is_int or kind not in ("and", "or", "xor"), "bitwise atomics need integers")
     value, lanes = _element(value, dtype, pointer.shape), _mask(run, mask, pointer.shape)
     compare = None if compare is None else _element(compare, dtype, pointer.shape)

@@ -8,9 +8,9 @@ import numpy as np
 from ...case import DType, dtypes
 from ..errors import Rejected, Unknown, require
 from ..primitive import lanewise
-from ..rounding import ULP64, reinterpreted, representable, round_to, rounded
+from ..rounding import MARGIN, ULP64, reinterpreted, representable, round_to, rounded
 from ..run import Run, operation
-from ..values import UNDEFINED, Tensor, Value, undefined_where
+from ..values import UNDEFINED, Tensor, Value, computed_from, undefined_where
 
 
 def constant(value: float, dtype: DType) -> Tensor:
@@ -83,26 +83,27 @@ def _convert(x: Tensor, dtype: DType, toward_zero: bool) -> Tensor:
         return _to_float(x, dtype, toward_zero)
     if not x.dtype.is_float:
         return Tensor(dtype, x.values.astype(dtype.numpy), x.error)
-    slack = x.slack
+    slack = x.slack * MARGIN
     if dtype is dtypes.int1:
         return Tensor(dtype, x.values != 0, undefined_where((slack > 0) & ~(np.abs(x.values) > slack)))
     whole = np.trunc(x.values)
     known = (whole >= dtype.min) & (whole < float(dtype.max + 1))
-    if x.error is not None:
+    if x.is_inexact:
         known &= np.trunc(x.values - slack) == np.trunc(x.values + slack)
     return Tensor(dtype, np.where(known, whole, 0).astype(dtype.numpy), undefined_where(~known))
 
 
 def _to_float(x: Tensor, dtype: DType, toward_zero: bool) -> Tensor:
-    source, ideal, error = x.dtype, x.values.astype(np.float64, copy=False), x.error
-    if source.is_float and source.precision <= dtype.precision and source.max <= dtype.max:
-        return Tensor(dtype, ideal, error)
-    if source.is_int and source.bits >= 32 and (magnitude := np.abs(ideal)).max() > 2**24:
+    source, ideal, error = x.dtype, x.values.astype(np.float64, copy=False), x.slack
+    held = source.precision <= dtype.precision and source.max <= dtype.max
+    if held if source.is_float else source.bits <= dtype.precision:
+        return Tensor(dtype, ideal, x.error)
+    if source.is_int and source.bits >= 32 and dtype.bits < 64 and (magnitude := np.abs(ideal)).max() > 2**24:
         # float64 has rounded the largest integers once already, and a device may go through float32.
         error = x.bound + np.where(magnitude >= 2**53, magnitude * ULP64, 0.0)
         if dtype.bits < 32:
             error = error + np.where(representable(ideal, 24), 0.0, magnitude * 2.0**-24)
-    result = rounded(dtype, ideal, error, toward_zero=toward_zero)
+    result = computed_from(rounded(dtype, ideal, error, toward_zero=toward_zero), x)
     if dtype.is_fp8:
         # Whether fp8 saturates or overflows depends on the target.
         beyond = np.abs(ideal) + x.bound > dtype.max

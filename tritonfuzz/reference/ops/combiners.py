@@ -14,9 +14,9 @@ from ..regrouping import Polynomial
 from ..run import Run, operation
 from ..tape import Slot, Step, Tape
 from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
-from .arithmetic import multiply
+from .arithmetic import add, multiply
 from .promotion import common_shape
-from .reductions import accumulated, along
+from .reductions import accumulated, along, folded
 from .shape import as_a_whole, block, concatenate, reshape, spread, wrap_axis
 
 Lanes: TypeAlias = tuple[Any, ...]
@@ -94,6 +94,10 @@ def _apart(first: list[Tensor], second: list[Tensor]) -> Array:
     return np.asarray(np.logical_or.reduce(list(apart)))
 
 
+def _differ(a: Tensor | Polynomial, b: Any) -> Array:
+    return a.differs(b) if isinstance(a, Polynomial) else _apart([a], [b])
+
+
 def _unless(lanes: Array, results: list[Tensor]) -> list[Tensor]:
     return [Tensor(x.dtype, x.values, np.fmin(x.bound + undefined_where(lanes), UNDEFINED)) for x in results]
 
@@ -126,9 +130,24 @@ def _reduce_in_jax(jax: Any, operands: Lanes, tape: Tape, axis: int) -> Any:
 @primitive(jax=_reduce_in_jax)
 def _reduce(operands: tuple[Tensor, ...], tape: Tape, axis: int) -> tuple[Tensor, ...]:
     front = tuple(x.moved(lambda array: np.moveaxis(array, axis, 0)) for x in operands)
-    # A reduction may reorder its lanes as well as regroup them.
-    results, other = (_regrouped(tape, front, partial(_tree, halves=halves)) for halves in (False, True))
-    return tuple(_unless(_unordered(front).any(0) | _apart(results, other), results))
+    one_sided = [np.zeros(front[0].shape[1:], bool)]
+
+    def both_ways(combine: Combine, lanes: Lanes, length: int) -> Lanes:
+        # A reduction may swap operands as well as regroup them.
+        def checked(left: Lanes, right: Lanes) -> Lanes:
+            combined = combine(left, right)
+            one_sided.extend(
+                _differ(*pair).any(0) for pair in zip(combined, combine(right, left), strict=True)
+            )
+            return combined
+
+        return _tree(checked, lanes, length, halves=False)
+
+    results, other = (
+        _regrouped(tape, front, schedule) for schedule in (both_ways, partial(_tree, halves=True))
+    )
+    unsure = _unordered(front).any(0) | _apart(results, other) | np.any(one_sided, 0)
+    return tuple(_unless(unsure, results))
 
 
 def _combined(run: Run, input: Value, combine_fn: Value) -> tuple[tuple[Tensor, ...], Tape]:
@@ -156,8 +175,12 @@ def reduce(run: Run, input: Value, axis: int | None, combine_fn: Value, keep_dim
     flat, axes, shapes = zip(*(along(x, axis, keep_dims) for x in operands), strict=True)
     if run.surveying:
         results = tuple(Tensor(x.dtype, np.zeros(shapes[0])) for x in operands)
+    elif tape.is_just(add):
+        results = (folded(run, operands[0], "add", axis, keep_dims),)
     else:
         results = tuple(reshape(x, shapes[0]) for x in _reduce(flat, tape, axes[0]))
+        if tape.is_just(multiply):
+            results[0].factors = flat[0].shape[axes[0]]
     return results if isinstance(input, tuple) else results[0]
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from ...case import Array, DType, dtypes
 from ..errors import require
 from ..primitive import primitive
-from ..rounding import grain, representable, subnormal
+from ..rounding import grain, representable, settled, subnormal
 from ..run import Run, operation
 from ..summation import Summation
-from ..values import UNDEFINED, Tensor, Value, undefined_where
+from ..values import Tensor, Value, undefined_where
 from .shape import block
 
 _INPUT_BITS = {"ieee": (24, 24), "tf32": (11, 10), "tf32x3": (11, 19), "bf16x3": (8, 13), "bf16x6": (8, 19)}
@@ -31,12 +31,15 @@ def _dot_in_jax(jax: Any, a: Any, b: Any, acc: Any, precision: str, bits: int) -
 
 def _operand(x: Tensor, precision: str) -> tuple[Array, Array, Array]:
     """Its finite values, their bounds as the multiplier sees them, and the lanes that have none."""
-    unknown = ~np.isfinite(x.values) | (x.bound == UNDEFINED)
+    x = settled(x)
+    # Rounding to fewer bits may take the largest values to infinity.
+    limit = x.dtype.max * (1 - 2.0**-7 if x.dtype is dtypes.float32 and precision != "ieee" else 1)
+    unknown = ~(np.abs(x.values) + x.slack <= limit)
     values, error = np.where(unknown, 0.0, x.values), np.where(unknown, 0.0, x.slack)
     if x.dtype is dtypes.float32 and precision != "ieee":
         kept, right = _INPUT_BITS[precision]
         cut = (error > 0) | ~representable(values, kept)
-        error = error + cut * (np.abs(values) + error) * 2.0**-right
+        error = error + cut * ((np.abs(values) + error) * 2.0**-right + x.dtype.min_normal)
     if x.dtype in (dtypes.float32, dtypes.bfloat16):
         error = error + subnormal(x) * x.dtype.min_normal
     return values, error, unknown
@@ -47,6 +50,11 @@ def multiply_accumulate(a: Tensor, b: Tensor, acc: Tensor, precision: str, bits:
     if not a.dtype.is_float:
         product = (a.values.astype(np.float64) @ b.values.astype(np.float64)).astype(np.int64)
         error = a.full_bound.max(-1, keepdims=True) + b.full_bound.max(-2, keepdims=True) + acc.bound
+        # Some instructions saturate where others wrap.
+        peak = np.abs(acc.values.astype(np.float64)) + a.shape[-1] * 2.0**14
+        if (peak > acc.dtype.max).any():
+            mass = np.abs(a.values.astype(np.float64)) @ np.abs(b.values.astype(np.float64))
+            error = error + undefined_where((mass > 0) & (np.abs(acc.values * 1.0) + mass > acc.dtype.max))
         return Tensor(acc.dtype, (product + acc.values).astype(np.int32), error)
     (left, left_error, left_unknown), (right, right_error, right_unknown) = (
         _operand(x, precision) for x in (a, b)
@@ -88,6 +96,10 @@ def dot(
     fp8 = a.dtype.is_fp8 and b.dtype.is_fp8
     require(fp8 or a.dtype is b.dtype, "the operands of a dot differ in type")
     require(a.dtype.is_float or a.dtype is dtypes.int8, f"dot does not take {a.dtype}")
+    if acc is not None:
+        out_dtype = out_dtype or (block(acc).dtype if run.dialect.dot_follows_acc else dtypes.float32)
+        named = block(acc).dtype is out_dtype or not run.dialect.dot_names_acc
+        require(named, "a dot's out_dtype must be its accumulator's")
     require(out_dtype is not dtypes.bfloat16, "dot does not give bfloat16")
     if a.dtype in (dtypes.int8, dtypes.float64):
         dtype = dtypes.int32 if a.dtype is dtypes.int8 else dtypes.float64
@@ -100,4 +112,4 @@ def dot(
     if fp8:
         bits = min(bits, FP8_BITS if max_num_imprecise_acc == 0 else _FAST_FP8_BITS)
     acc = accumulator(a, b, acc, dtype)
-    return acc if run.surveying else multiply_accumulate(a, b, acc, precision, bits)
+    return acc if run.surveying else run.sums.note(multiply_accumulate(a, b, acc, precision, bits))

@@ -9,11 +9,12 @@ import numpy as np
 from ...case import Array, dtypes
 from ..errors import require
 from ..primitive import Primitive, lanewise
-from ..rounding import rounded, subnormal
+from ..rounding import MARGIN, rounded, subnormal
 from ..run import Run, operation
-from ..values import UNDEFINED, Tensor, Value, joint_bound, undefined_where
-from .arithmetic import minus, plus, quotient, true_divide
+from ..values import UNDEFINED, Tensor, Value, computed_from, joint_bound, undefined_where
+from .arithmetic import quotient
 from .casts import to_tensor
+from .operators import minus, plus, true_divide
 from .promotion import operands
 
 Unary = Primitive[[Tensor], Tensor]
@@ -32,28 +33,35 @@ def _function(
     name: str,
     value: Callable[[Array], Array],
     in_jax: Callable[[Any, Any], Any],
-    ulps: Callable[[Array], Any] = lambda x: ULPS,
+    ulps: float = ULPS,
     monotonic: bool = True,
+    exponential: bool = False,
 ) -> Unary:
     """Registers a function of one float. One that is not monotonic has a slope of at most 1."""
 
     @lanewise(name=name, jax=in_jax)
     def apply(x: Tensor) -> Tensor:
-        ideal, dtype = value(x.values), x.dtype
-        moved: Any = x.bound
-        if monotonic and x.error is not None:
-            ends = value(x.values - x.error), value(x.values + x.error)
-            moved = np.where(x.error > 0, np.maximum(*(np.abs(end - ideal) for end in ends)), 0.0)
-            moved = np.where((ideal == 0) & (x.error > 0), np.maximum(moved, 2.0**-1000), moved)
-        # NumPy's float64 functions are approximate too.
-        unit = 2.0 ** (1 - dtype.precision) * (2 if dtype is dtypes.float64 else 1)
+        ideal, dtype, finite = value(x.values), x.dtype, np.isfinite(x.values)
+        error: Any = x.slack
+        if monotonic and x.is_inexact:
+            ends = value(x.values - x.slack * MARGIN), value(x.values + x.slack * MARGIN)
+            error = np.where(x.slack > 0, np.maximum(*(np.abs(end - ideal) for end in ends)), 0.0)
+        unsure = subnormal(x) | (x.bound == UNDEFINED)
+        if x.error is not None:
+            unsure |= (x.values == 0) & (x.error > 0) & (value(-x.values) != ideal)
         size = np.where(np.isfinite(ideal), np.abs(ideal), 0.0)
-        allowed = np.where(np.isfinite(x.values), ulps(x.values), ULPS * np.any(ulps(np.ones(1)))) * unit
-        error = moved + (size + moved) * allowed
-        # Approximate instructions flush subnormals, on the way in and on the way out.
-        tiny = (size < 2 * dtype.min_normal) & np.isfinite(x.values) & ((size > 0) | name.startswith("exp"))
-        error = error + tiny * (2 * dtype.min_normal) + undefined_where(subnormal(x) | (x.bound == UNDEFINED))
-        return rounded(dtype, ideal, error)
+        if ulps:
+            # Approximate instructions flush subnormal results. One far below those is zero anyway.
+            alive = size + error > dtype.min_subnormal / 256
+            if exponential and dtype is dtypes.float64:
+                alive = finite & np.isfinite(ideal)
+            tiny = alive & (size - error < 2 * dtype.min_normal)
+            # `exp` scales its argument first, so its error grows with it: 61 ulp were measured at 80.
+            allowed = ulps + np.where(finite, np.abs(x.values) + x.slack, 0.0) if name == "exp" else ulps
+            # NumPy's float64 functions are approximate too.
+            unit = 2.0 ** (1 - dtype.precision) * (2 if dtype is dtypes.float64 else 1)
+            error = error + (size + error) * allowed * unit + tiny * (2 * dtype.min_normal)
+        return computed_from(rounded(dtype, ideal, error + undefined_where(unsure)), x)
 
     operation(name)(lambda run, x: apply(_wide_float(x)))
     return apply
@@ -63,19 +71,24 @@ def _erf(x: Array) -> Array:
     return np.asarray(np.frompyfunc(math.erf, 1, 1)(x), np.float64)
 
 
-# `exp` scales its argument first, so its error grows with it: 61 ulp were measured at 80.
-exp = _function("exp", np.exp, lambda jax, x: jax.lax.exp(x), lambda x: ULPS + np.abs(x))
-_function("exp2", np.exp2, lambda jax, x: jax.lax.pow(jax.numpy.full_like(x, 2), x))
+exp = _function("exp", np.exp, lambda jax, x: jax.lax.exp(x), exponential=True)
+_function("exp2", np.exp2, lambda jax, x: jax.lax.pow(jax.numpy.full_like(x, 2), x), exponential=True)
 _function("log", np.log, lambda jax, x: jax.lax.log(x))
 _function("log2", np.log2, lambda jax, x: jax.numpy.log2(x))
 _function("sqrt", np.sqrt, lambda jax, x: jax.lax.sqrt(x))
-_function("sqrt_rn", np.sqrt, lambda jax, x: jax.lax.sqrt(x), lambda x: 0)
+_sqrt_rn = _function("sqrt_rn", np.sqrt, lambda jax, x: jax.lax.sqrt(x), ulps=0)
 _function("rsqrt", lambda x: 1 / np.sqrt(x), lambda jax, x: jax.lax.rsqrt(x))
 _function("erf", _erf, lambda jax, x: jax.lax.erf(x.astype("float64")).astype(x.dtype))
 _function("sin", np.sin, lambda jax, x: jax.lax.sin(x), monotonic=False)
 _function("cos", np.cos, lambda jax, x: jax.lax.cos(x), monotonic=False)
-_function("floor", np.floor, lambda jax, x: jax.lax.floor(x), lambda x: 0)
-_function("ceil", np.ceil, lambda jax, x: jax.lax.ceil(x), lambda x: 0)
+_function("floor", np.floor, lambda jax, x: jax.lax.floor(x), ulps=0)
+_function("ceil", np.ceil, lambda jax, x: jax.lax.ceil(x), ulps=0)
+
+
+@operation("sqrt_rn")
+def sqrt_rn(run: Run, x: Value) -> Tensor:
+    require(to_tensor(x).dtype is dtypes.float32, "sqrt_rn needs float32")
+    return _sqrt_rn(to_tensor(x))
 
 
 @operation("sigmoid")
@@ -93,9 +106,18 @@ def absolute(run: Run, x: Value) -> Tensor:
     return _abs(to_tensor(x))
 
 
+def _like_floats(run: Run, x: Value, y: Value) -> tuple[Tensor, Tensor]:
+    """The named divisions promote no tensor."""
+    weak = run.dialect.weak_literals_everywhere
+    types = {_wide_float(z).dtype for z in (x, y) if isinstance(z, Tensor) or not weak}
+    require(len(types) <= 1, "the operands differ in type")
+    x, y = operands(x, y, weak)
+    return _wide_float(x), y
+
+
 @operation("fdiv")
 def fdiv(run: Run, x: Value, y: Value, ieee_rounding: bool = False, approx: bool = False) -> Tensor:
-    return true_divide(run, _wide_float(x), _wide_float(y))
+    return true_divide(run, *_like_floats(run, x, y))
 
 
 @lanewise(jax=lambda jax, a, b: jax.lax.div(a, b))
@@ -105,7 +127,9 @@ def _div_rn(a: Tensor, b: Tensor) -> Tensor:
 
 @operation("div_rn")
 def div_rn(run: Run, x: Value, y: Value) -> Tensor:
-    return _div_rn(*operands(_wide_float(x), _wide_float(y), weak=False))
+    x, y = _like_floats(run, x, y)
+    require(x.dtype is dtypes.float32, "div_rn needs float32")
+    return _div_rn(x, y)
 
 
 def _umulhi_in_jax(jax: Any, a: Any, b: Any) -> Any:
@@ -126,6 +150,7 @@ def umulhi(a: Tensor, b: Tensor) -> Tensor:
 
 @operation("umulhi")
 def _umulhi(run: Run, x: Value, y: Value) -> Tensor:
+    given = [z for z in (x, y) if isinstance(z, Tensor)]
     x, y = operands(x, y, run.dialect.weak_literals_everywhere)
-    require(x.dtype.is_int and x.dtype.bits >= 32, "umulhi needs 32-bit or 64-bit integers")
+    require(all(z.dtype.is_int and z.dtype.bits >= 32 for z in (x, *given)), "umulhi needs wide integers")
     return umulhi(x, y)

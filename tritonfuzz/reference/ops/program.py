@@ -7,8 +7,8 @@ from ...case import DType, dtypes
 from ..errors import Invalid, require
 from ..run import OPERATIONS, Run, operation
 from ..values import Tensor, Value
-from .arithmetic import floor_divide, minus, modulo, plus, times
 from .casts import to_tensor
+from .operators import floor_divide, minus, modulo, plus, times
 from .promotion import promote_integers
 
 
@@ -41,8 +41,9 @@ class Range:
         start, end, step = (int(bound.values) for bound in self.bounds)
         if step == 0 or (step < 0 and not self.constant_step):
             raise Invalid("a loop's step is zero, or negative at run time")
-        dtype = self.dtype
-        if not all(dtype.min <= value <= dtype.max for value in (start, end, end + step - (step > 0))):
+        # A loop that counts down is compiled as one that counts up, from its end to its start.
+        dtype, last = self.dtype, (end if step > 0 else start) + abs(step) - 1
+        if not all(dtype.min <= value <= dtype.max for value in (start, end, last)):
             raise Invalid("a loop's counter overflows")
         return range(start, end, step)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...case import DType, dtypes
-from ..errors import Rejected, require
+from ..errors import Rejected, Unknown, require
 from ..run import Run
 from ..values import Tensor, Value
 from .casts import constant, convert, literal_type, to_tensor
@@ -26,7 +26,7 @@ def promote(a: DType, b: DType, dividing: bool = False) -> DType:
     if dtypes.bfloat16 in both:
         return dtypes.bfloat16 if a is b and not dividing else dtypes.float32
     if a.is_fp8 and b.is_fp8:
-        return a if a is b else dtypes.float16
+        return a if a is b or dividing else dtypes.float16
     require(a.is_int and b.is_int, f"{a} and {b} do not combine")
     require(not dividing or a.is_signed == b.is_signed, "division needs operands of one signedness")
     return promote_integers(a, b)
@@ -55,6 +55,12 @@ def operands(a: Value, b: Value, weak: bool, dividing: bool = False) -> tuple[Te
     require(dtype.is_float or dtype.min <= literal <= dtype.max, f"{literal} is outside {dtype}")
     pair = convert(tensor, dtype), constant(literal, dtype)
     return pair if tensor is a else pair[::-1]
+
+
+def computable(x: Tensor) -> Tensor:
+    if x.dtype.is_fp8:
+        raise Unknown("Triton's front end accepts arithmetic in fp8, and no backend lowers it")
+    return x
 
 
 def common_shape(*tensors: Tensor) -> tuple[int, ...]:

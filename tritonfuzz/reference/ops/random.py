@@ -6,9 +6,11 @@ from ...case import dtypes
 from ..errors import require
 from ..run import OPERATIONS, Run, operation
 from ..values import Tensor, Value
-from .arithmetic import COMPARISONS, add, invert, multiply, select, shift_logical, times, xor
+from .arithmetic import add, multiply
 from .casts import cast, constant, convert, to_tensor
 from .functions import umulhi
+from .logic import COMPARISONS, invert, select, shift_logical, xor
+from .operators import times
 from .promotion import common_shape
 
 ROUNDS = 10

@@ -7,13 +7,14 @@ import numpy as np
 from ...case import Array, DType, dtypes
 from ..errors import require
 from ..primitive import primitive
+from ..rounding import MARGIN
 from ..run import Run, operation
 from ..summation import Summation
 from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
-from .arithmetic import minus, true_divide
 from .casts import convert
 from .functions import exp
-from .promotion import unless_kept
+from .operators import minus, true_divide
+from .promotion import computable, unless_kept
 from .shape import as_a_whole, block, reshape, wrap_axis
 
 
@@ -31,7 +32,7 @@ def accumulated(run: Run, name: str, x: Value, dtype: DType | None) -> Tensor:
     x = unless_kept(run, name, block(x))
     if dtype is None and x.dtype.is_int and x.dtype.bits < 32 and name in run.dialect.widens:
         dtype = dtypes.integer_type(32, x.dtype.is_signed)
-    return convert(x, dtype or x.dtype)
+    return computable(convert(x, dtype or x.dtype))
 
 
 def _fold_in_jax(jax: Any, x: Any, name: str, axis: int) -> Any:
@@ -53,9 +54,9 @@ def _fold(x: Tensor, name: str, axis: int) -> Tensor:
     return Tensor(x.dtype, values, None if x.error is None else x.error.max(axis))
 
 
-def _folded(x: Tensor, name: str, axis: int | None, keep_dims: bool) -> Tensor:
+def folded(run: Run, x: Tensor, name: str, axis: int | None, keep_dims: bool) -> Tensor:
     x, axis, shape = along(x, axis, keep_dims)
-    result = _fold(x, name, axis)
+    result = run.sums.note(_fold(x, name, axis))
     return result if result.shape == shape else reshape(result, shape)
 
 
@@ -63,19 +64,19 @@ def _folded(x: Tensor, name: str, axis: int | None, keep_dims: bool) -> Tensor:
 def total(
     run: Run, input: Value, axis: int | None = None, keep_dims: bool = False, dtype: DType | None = None
 ) -> Tensor:
-    return _folded(accumulated(run, "sum", as_a_whole(input, axis), dtype), "add", axis, keep_dims)
+    return folded(run, accumulated(run, "sum", as_a_whole(input, axis), dtype), "add", axis, keep_dims)
 
 
 @operation("xor_sum")
 def xor_sum(run: Run, input: Value, axis: int | None = None, keep_dims: bool = False) -> Tensor:
     require(block(input).dtype.is_int, "xor_sum needs integers")
-    return _folded(as_a_whole(input, axis), "bitwise_xor", axis, keep_dims)
+    return folded(run, as_a_whole(input, axis), "bitwise_xor", axis, keep_dims)
 
 
 @operation("reduce_or")
 def reduce_or(run: Run, input: Value, axis: int | None, keep_dims: bool = False) -> Tensor:
     require(block(input).dtype.is_int, "reduce_or needs integers")
-    return _folded(as_a_whole(input, axis), "bitwise_or", axis, keep_dims)
+    return folded(run, as_a_whole(input, axis), "bitwise_or", axis, keep_dims)
 
 
 def _cumsum_in_jax(jax: Any, x: Any, axis: int, reverse: bool) -> Any:
@@ -114,11 +115,13 @@ def _extreme(x: Tensor, largest: bool, axis: int) -> Tensor:
         return Tensor(x.dtype, values, None if x.error is None else x.error.max(axis))
     # What a reduction does with NaN is unspecified.
     error = undefined_where(np.isnan(values))
-    if x.error is not None:
-        ends = pick(x.values - x.error, axis), pick(x.values + x.error, axis)
-        reach = np.where(np.isfinite(values), np.maximum(values - ends[0], ends[1] - values), 0.0)
-        error = error + reach + undefined_where(x.error.max(axis) == UNDEFINED)
-    return either_zero(Tensor(x.dtype, values, np.fmin(error, UNDEFINED)))
+    if x.is_inexact:
+        # The extreme moves no further than the lanes that can become it.
+        lanes = x.values if largest else -x.values
+        contends = lanes + x.slack * MARGIN >= np.fmax.reduce(lanes - x.slack * MARGIN, axis, keepdims=True)
+        error = error + np.where(contends | (x.slack == UNDEFINED), x.slack, 0.0).max(axis)
+        error = np.where(np.isfinite(values) | (error == UNDEFINED), error, 0.0)
+    return either_zero(Tensor(x.dtype, values, error))
 
 
 def _position_in_jax(jax: Any, x: Any, largest: bool, axis: int, leftmost: bool) -> Any:
@@ -131,16 +134,16 @@ def _position(x: Tensor, largest: bool, axis: int, leftmost: bool) -> Tensor:
     best = np.take_along_axis(x.values, index, axis)
     rivals = np.zeros(x.shape, bool) if leftmost else x.values == best
     unsure = (best != best).squeeze(axis)
-    if x.error is not None:
-        unsure = unsure | (x.error.max(axis) == UNDEFINED)
+    if x.is_inexact:
+        unsure = unsure | (x.slack.max(axis) == UNDEFINED)
         if x.dtype.is_float:
             slack = x.slack + np.take_along_axis(x.slack, index, axis)
-            rivals |= (np.abs(best - x.values) <= slack) & (slack > 0)
+            rivals |= (np.abs(best - x.values) <= slack * MARGIN) & (slack > 0)
     np.put_along_axis(rivals, index, False, axis)
     return Tensor(dtypes.int32, index.squeeze(axis), undefined_where(unsure | rivals.any(axis)))
 
 
-def compared(run: Run, x: Tensor) -> Tensor:
+def compared(x: Tensor) -> Tensor:
     """The operand in the type that `max` and `min` give."""
     return convert(x, dtypes.float32 if x.dtype.is_float else dtypes.int32) if x.dtype.bits < 32 else x
 
@@ -156,7 +159,7 @@ def _register_extreme(name: str, largest: bool) -> None:
         keep_dims: bool = False,
     ) -> Value:
         require(axis is not None or not return_indices, "indices need an axis")
-        input = unless_kept(run, "max", input) if return_indices else compared(run, as_a_whole(input, axis))
+        input = unless_kept(run, "max", input) if return_indices else compared(as_a_whole(input, axis))
         x, axis, shape = along(input, axis, keep_dims)
         values = reshape(_extreme(x, largest, axis), shape)
         if not return_indices:
@@ -181,7 +184,7 @@ def softmax(
     run: Run, x: Value, dim: int | None = None, keep_dims: bool = False, ieee_rounding: bool = False
 ) -> Tensor:
     x, axis, shape = along(x, dim or 0, keep_dims=True)
-    x = convert(x, dtypes.float32) if x.dtype.bits < 32 else x
     require(x.dtype.is_float, "softmax needs floats")
+    x = compared(x)
     weights = exp(minus(run, x, reshape(_extreme(x, True, axis), shape)))
     return true_divide(run, weights, total(run, weights, axis, keep_dims=True))

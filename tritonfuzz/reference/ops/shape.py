@@ -10,7 +10,7 @@ from ..primitive import primitive
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
 from .casts import constant, convert, to_tensor
-from .promotion import checked_shape, common_shape
+from .promotion import checked_shape, common_shape, unless_kept
 
 
 def block(x: Value) -> Tensor:
@@ -193,6 +193,8 @@ def trans(run: Run, input: Value, *dims: Value) -> Tensor:
 
 @operation("flip")
 def _flip(run: Run, x: Value, dim: int | None = None) -> Tensor:
+    if not run.dialect.has("flip:exact"):
+        x = unless_kept(run, "sum", x)
     return flip(x, wrap_axis(-1 if dim is None else dim, len(block(x).shape)))
 
 

@@ -8,9 +8,9 @@ from ...case import dtypes
 from ..errors import Invalid, require
 from ..primitive import lanewise, primitive
 from ..run import Run, operation
-from ..values import UNDEFINED, Tensor, Value, either_zero, undefined_where
+from ..values import NEGLIGIBLE, UNDEFINED, Tensor, Value, either_zero, undefined_where
 from .casts import to_tensor
-from .promotion import checked_shape
+from .promotion import checked_shape, computable
 from .reductions import compared
 from .shape import as_a_whole, block, spread
 
@@ -24,9 +24,7 @@ def first_sorted(x: Tensor, descending: bool, count: int) -> Tensor:
     """The first `count` lanes of each row, once it is sorted."""
     values = np.sort(x.values)[..., :: -1 if descending else 1][..., :count]
     # Moving each lane by its bound moves no order statistic by more than the largest bound.
-    error = x.full_bound.max(-1, keepdims=True) + undefined_where(
-        (x.values != x.values).any(-1, keepdims=True)
-    )
+    error = (x.slack + undefined_where(x.values != x.values)).max(-1, keepdims=True)
     if x.dtype.is_float:
         error = np.where(np.isfinite(values) | (error == UNDEFINED), error, 0.0)
     return either_zero(Tensor(x.dtype, values, error))
@@ -34,7 +32,7 @@ def first_sorted(x: Tensor, descending: bool, count: int) -> Tensor:
 
 def last_axis(x: Value, dim: int | None) -> Tensor:
     require(dim is None or dim == len(block(x).shape) - 1, "only the last axis can be sorted")
-    return block(x)
+    return computable(block(x))
 
 
 @operation("sort")
@@ -48,7 +46,7 @@ def topk(run: Run, x: Value, k: int, dim: int | None = None, descending: bool = 
     require(checked_shape((k,))[0] <= x.shape[-1], "topk asks for more lanes than there are")
     if k < x.shape[-1] or k == 1:
         # Lanes are dropped by `max` or `min`, which give the result its type.
-        x = compared(run, x)
+        x = compared(x)
     return first_sorted(x, bool(descending), k)
 
 
@@ -67,7 +65,8 @@ def bitonic_merge(run: Run, x: Value, dim: int | None = None, descending: bool =
     latest = np.maximum.accumulate(np.where(slope != 0, np.arange(x.shape[-1]), 0), -1)
     slope = np.take_along_axis(slope, latest, -1)
     turns = (slope[..., 1:] * slope[..., :-1] < 0).sum(-1, keepdims=True)
-    return _unless(first_sorted(x, bool(descending), x.shape[-1]), Tensor(dtypes.int1, turns > 2))
+    unsure = (turns > 2) | ((x.full_bound >= NEGLIGIBLE).any(-1, keepdims=True) & (x.shape[-1] > 2))
+    return _unless(first_sorted(x, bool(descending), x.shape[-1]), Tensor(dtypes.int1, unsure))
 
 
 def _histogram_in_jax(jax: Any, x: Any, mask: Any, bins: int) -> Any:

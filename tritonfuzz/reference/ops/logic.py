@@ -1,0 +1,107 @@
+"""Primitives that work on bits, compare lanes, or select among them."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ...case import dtypes
+from ..errors import Unknown
+from ..primitive import Primitive, lanewise
+from ..rounding import MARGIN
+from ..values import UNDEFINED, Tensor, either_zero, joint_bound, joint_slack, undefined_where
+
+Binary = Primitive[[Tensor, Tensor], Tensor]
+
+
+@lanewise(jax=lambda jax, x: jax.lax.bitwise_not(x))
+def invert(x: Tensor) -> Tensor:
+    return Tensor(x.dtype, ~x.values, x.error)
+
+
+def _bitwise(name: str, ufunc: np.ufunc) -> Binary:
+    @lanewise(name=name, jax=lambda jax, a, b: getattr(jax.lax, f"bitwise_{name}")(a, b))
+    def apply(a: Tensor, b: Tensor) -> Tensor:
+        return Tensor(a.dtype, ufunc(a.values, b.values), joint_bound(a, b))
+
+    return apply
+
+
+and_, or_, xor = (
+    _bitwise("and", np.bitwise_and),
+    _bitwise("or", np.bitwise_or),
+    _bitwise("xor", np.bitwise_xor),
+)
+
+
+def _shift(name: str, ufunc: np.ufunc, signed: bool) -> Binary:
+    @lanewise(name=name, jax=lambda jax, a, b: getattr(jax.lax, name)(a, b))
+    def apply(a: Tensor, b: Tensor) -> Tensor:
+        if a.dtype is dtypes.int1:
+            raise Unknown("the reference does not know shifts of int1")
+        bad = (b.values < 0) | (b.values >= a.dtype.bits)
+        view = dtypes.integer_type(a.dtype.bits, signed).numpy
+        values = ufunc(a.values.astype(view), np.where(bad, 0, b.values).astype(view))
+        return Tensor(a.dtype, values.astype(a.dtype.numpy), a.bound + b.bound + undefined_where(bad))
+
+    return apply
+
+
+shift_left = _shift("shift_left", np.left_shift, signed=False)
+shift_arithmetic = _shift("shift_right_arithmetic", np.right_shift, signed=True)
+shift_logical = _shift("shift_right_logical", np.right_shift, signed=False)
+
+
+def _comparison(name: str) -> Binary:
+    test = getattr(operator, name)
+
+    @lanewise(name=name, jax=lambda jax, a, b: getattr(jax.lax, name)(a, b))
+    def apply(a: Tensor, b: Tensor) -> Tensor:
+        error = joint_slack(a, b)
+        if error is not None and a.dtype.is_float:
+            close = (np.abs(a.values - b.values) <= error * MARGIN) & (error > 0)
+            error = undefined_where(close | (error == UNDEFINED))
+        return Tensor(dtypes.int1, test(a.values, b.values), error)
+
+    return apply
+
+
+COMPARISONS = {name: _comparison(name) for name in ("lt", "le", "gt", "ge", "eq", "ne")}
+
+
+@lanewise(jax=lambda jax, x: x == x)
+def is_number(x: Tensor) -> Tensor:
+    return Tensor(dtypes.int1, ~np.isnan(x.values), undefined_where(x.bound == UNDEFINED))
+
+
+@lanewise(jax=lambda jax, condition, a, b: jax.lax.select(condition, a, b))
+def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    error = condition.error
+    if a.error is not None or b.error is not None:
+        error = np.where(condition.values, a.bound, b.bound) + condition.bound
+    return Tensor(a.dtype, np.where(condition.values, a.values, b.values), error)
+
+
+def _extreme(name: str, sign: int) -> Primitive[[Tensor, Tensor, bool], Tensor]:
+    def in_jax(jax: Any, a: Any, b: Any, propagate_nan: bool) -> Any:
+        plain = getattr(jax.numpy, name)(a, b)
+        return plain if propagate_nan else jax.numpy.where(a != a, b, jax.numpy.where(b != b, a, plain))
+
+    @lanewise(name=name, jax=in_jax)
+    def apply(a: Tensor, b: Tensor, propagate_nan: bool) -> Tensor:
+        values = getattr(np, name if propagate_nan else f"f{name[:3]}")(a.values, b.values)
+        if not a.dtype.is_float:
+            return Tensor(a.dtype, values, joint_bound(a, b))
+        error = joint_bound(a, b)
+        if error is not None:
+            lead, apart = sign * (a.values - b.values), error * MARGIN
+            clear = np.where(
+                lead > apart, a.bound, np.where(-lead > apart, b.bound, np.maximum(a.bound, b.bound))
+            )
+            error = np.where(np.isfinite(values) | (error == UNDEFINED), clear, 0.0)
+        return either_zero(Tensor(a.dtype, values, error), a.values == b.values)
+
+    return apply
+
+
+maximum, minimum = _extreme("maximum", 1), _extreme("minimum", -1)

@@ -1,0 +1,225 @@
+"""Python's operators on tensors, and their kin in `tl`: which primitive applies, and in which type."""
+
+import ast
+from collections.abc import Callable
+
+from ...case import dtypes
+from ..errors import require
+from ..primitive import Primitive
+from ..run import Run, operation
+from ..values import UNDEFINED, Tensor, Value
+from .arithmetic import add, divide, fma, multiply, negate, offset, remainder, subtract
+from .casts import convert, to_tensor
+from .logic import (
+    COMPARISONS,
+    Binary,
+    and_,
+    invert,
+    is_number,
+    maximum,
+    minimum,
+    or_,
+    select,
+    shift_arithmetic,
+    shift_left,
+    shift_logical,
+    xor,
+)
+from .promotion import common_shape, computable, operands, unless_kept
+
+
+def _is_pointer(x: Value) -> bool:
+    return isinstance(x, Tensor) and x.dtype.is_pointer
+
+
+def _numbers(a: Value, b: Value, weak: bool, dividing: bool = False) -> tuple[Tensor, Tensor]:
+    require(not _is_pointer(a) and not _is_pointer(b), "the operation does not apply to pointers")
+    a, b = operands(a, b, weak, dividing)
+    return computable(a), b
+
+
+def _integers(run: Run, a: Value, b: Value, dividing: bool = False) -> tuple[Tensor, Tensor]:
+    a, b = _numbers(a, b, run.dialect.weak_literals, dividing)
+    require(a.dtype.is_int, "the operation needs integers")
+    return a, b
+
+
+def _advance(pointer: Tensor, elements: Value) -> Tensor:
+    elements = to_tensor(elements)
+    require(elements.dtype.is_int, "a pointer moves by an integer")
+    common_shape(pointer, elements)
+    return _ramp(offset(pointer, elements), pointer, elements)
+
+
+def _ramp(total: Tensor, a: Tensor, b: Tensor) -> Tensor:
+    """A sum stays contiguous along each axis that only one of its operands extends along."""
+    if (a.contiguity or b.contiguity) and not total.dtype.is_float:
+        rank = len(total.shape)
+        lengths = [1] * rank
+        for ramp, other in ((a, b), (b, a)):
+            for axis, length in enumerate(ramp.contiguity, -len(ramp.contiguity)):
+                if -axis > len(other.shape) or other.shape[axis] == 1:
+                    lengths[axis] = max(lengths[axis], length)
+        total.contiguity = tuple(lengths)
+    return total
+
+
+@operation("add")
+def plus(run: Run, x: Value, y: Value, sanitize_overflow: bool = True) -> Tensor:
+    if _is_pointer(x) or _is_pointer(y):
+        return _advance(x, y) if _is_pointer(x) else _advance(y, x)
+    x, y = _numbers(x, y, run.dialect.weak_literals)
+    if x.dtype.is_float:
+        return run.sums.note(add(run.sums.recall(x), run.sums.recall(y)))
+    return _ramp(add(x, y), x, y)
+
+
+@operation("sub")
+def minus(run: Run, x: Value, y: Value, sanitize_overflow: bool = True) -> Tensor:
+    if _is_pointer(x):
+        require(to_tensor(y).dtype.is_int, "a pointer moves by an integer")
+        return _advance(x, negate(convert(to_tensor(y), dtypes.int64)))
+    return subtract(*_numbers(x, y, run.dialect.weak_literals))
+
+
+@operation("mul")
+def times(run: Run, x: Value, y: Value, sanitize_overflow: bool = True) -> Tensor:
+    return multiply(*_numbers(x, y, run.dialect.weak_literals))
+
+
+def true_divide(run: Run, a: Value, b: Value) -> Tensor:
+    a, b = _numbers(a, b, run.dialect.weak_literals, dividing=True)
+    dtype = a.dtype if a.dtype.is_float else dtypes.float32
+    return divide(convert(a, dtype), convert(b, dtype))
+
+
+def floor_divide(run: Run, a: Value, b: Value) -> Tensor:
+    return divide(*_integers(run, a, b, dividing=True))
+
+
+def modulo(run: Run, a: Value, b: Value) -> Tensor:
+    result = remainder(*_numbers(a, b, run.dialect.weak_literals, dividing=True))
+    if result.dtype.is_float and not run.dialect.c_remainder:
+        return Tensor(result.dtype, result.values, UNDEFINED)
+    return result
+
+
+def _shift_right(run: Run, a: Value, b: Value) -> Tensor:
+    # The left tensor's own type decides, before promotion.
+    signed = (a if isinstance(a, Tensor) else b).dtype.is_signed
+    return (shift_arithmetic if signed else shift_logical)(*_integers(run, a, b))
+
+
+def _negative(run: Run, x: Tensor) -> Tensor:
+    require(not x.dtype.is_pointer, "a pointer has no negative")
+    return negate(computable(x))
+
+
+def _complement(run: Run, x: Tensor) -> Tensor:
+    require(x.dtype.is_int, "~ needs integers")
+    return invert(x)
+
+
+def _logical(primitive: Primitive[..., Tensor]) -> Callable[..., Tensor]:
+    def apply(run: Run, *values: Value) -> Tensor:
+        tensors = [to_tensor(value) for value in values]
+        require(all(x.dtype is dtypes.int1 for x in tensors), "and, or and not need int1 tensors")
+        common_shape(*tensors)
+        return primitive(*tensors)
+
+    return apply
+
+
+def _on_integers(primitive: Binary) -> Callable[..., Tensor]:
+    return lambda run, a, b: primitive(*_integers(run, a, b))
+
+
+def _comparing(name: str) -> Callable[..., Tensor]:
+    return lambda run, a, b: COMPARISONS[name](*_numbers(a, b, run.dialect.weak_literals_everywhere))
+
+
+OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
+    ast.Add: plus,
+    ast.Sub: minus,
+    ast.Mult: times,
+    ast.Div: true_divide,
+    ast.FloorDiv: floor_divide,
+    ast.Mod: modulo,
+    ast.LShift: _on_integers(shift_left),
+    ast.RShift: _shift_right,
+    ast.BitAnd: _on_integers(and_),
+    ast.BitOr: _on_integers(or_),
+    ast.BitXor: _on_integers(xor),
+    ast.Lt: _comparing("lt"),
+    ast.LtE: _comparing("le"),
+    ast.Gt: _comparing("gt"),
+    ast.GtE: _comparing("ge"),
+    ast.Eq: _comparing("eq"),
+    ast.NotEq: _comparing("ne"),
+    ast.USub: _negative,
+    ast.UAdd: lambda run, x: x,
+    ast.Invert: _complement,
+    ast.Not: _logical(invert),
+    ast.And: _logical(and_),
+    ast.Or: _logical(or_),
+}
+
+
+@operation("where")
+def where(run: Run, condition: Value, x: Value, y: Value) -> Tensor:
+    condition = convert(to_tensor(condition), dtypes.int1)
+    if _is_pointer(x) or _is_pointer(y):
+        require(_is_pointer(x) and _is_pointer(y) and x.dtype is y.dtype, "the pointers differ in type")
+    else:
+        x, y = operands(x, y, run.dialect.weak_literals)
+    common_shape(condition, x, y)
+    return select(condition, x, y)
+
+
+def _ordered(run: Run, x: Value, y: Value) -> tuple[Tensor, Tensor]:
+    x, y = unless_kept(run, "maximum", x), unless_kept(run, "maximum", y)
+    return _numbers(x, y, run.dialect.weak_literals_everywhere)
+
+
+@operation("maximum")
+def _maximum(run: Run, x: Value, y: Value, propagate_nan: bool = False) -> Tensor:
+    return maximum(*_ordered(run, x, y), propagate_nan)
+
+
+@operation("minimum")
+def _minimum(run: Run, x: Value, y: Value, propagate_nan: bool = False) -> Tensor:
+    return minimum(*_ordered(run, x, y), propagate_nan)
+
+
+@operation("clamp")
+def _clamp(run: Run, x: Value, min: Value, max: Value, propagate_nan: bool = False) -> Tensor:
+    x, low = _ordered(run, x, min)
+    x, high = _ordered(run, x, max)
+    low = convert(low, x.dtype)
+    require(x.dtype.is_float or run.dialect.integer_clamp, "clamp needs floats")
+    result = minimum(maximum(x, low, propagate_nan), high, propagate_nan)
+    sane = COMPARISONS["le"](low, high)
+    if x.dtype.is_float and not propagate_nan:
+        # NaN becomes one of the limits, and which depends on the target.
+        sane = and_(sane, is_number(x))
+    return select(sane, result, Tensor(result.dtype, 0, UNDEFINED))
+
+
+@operation("fma")
+def _fma(run: Run, x: Value, y: Value, z: Value) -> Tensor:
+    weak = run.dialect.weak_literals_everywhere
+    if weak and not isinstance(x, Tensor):
+        x, y = y, x
+    if weak and not isinstance(x, Tensor):
+        x, z = _numbers(x, z, weak)
+    x, y = _numbers(x, y, weak)
+    x, z = _numbers(x, z, weak)
+    require(x.dtype.is_float, "fma needs floats")
+    return fma(x, convert(y, x.dtype), z)
+
+
+@operation("cdiv")
+def cdiv(run: Run, x: Value, div: Value) -> Value:
+    if not isinstance(x, Tensor) and not isinstance(div, Tensor):
+        return (x + div - 1) // div
+    return floor_divide(run, plus(run, x, minus(run, div, 1) if isinstance(div, Tensor) else div - 1), div)
