@@ -11,7 +11,7 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -67,12 +67,7 @@ class Seed:
         import jax
 
         jax.config.update("jax_enable_x64", True)
-        function, numbers = self._function("in_jax", with_jax=True), _numbers(case.launch)
-        # By default XLA may skip a cast to a narrow type and back, which the kernel does not.
-        compiled = jax.jit(
-            lambda arrays: _apply(function, arrays | numbers),
-            compiler_options={"xla_allow_excess_precision": False},
-        )
+        compiled = _jitted(self._function("in_jax", with_jax=True), **_numbers(case.launch))
         with jax.default_device(jax.devices("cpu")[0]):
             results = compiled(_arrays(case.launch))
         return {
@@ -175,6 +170,16 @@ def _host_code(path: Path, source: str, with_jax: bool) -> dict[str, Any]:
     names: dict[str, Any] = {"__name__": f"corpus.{path.stem}"}
     exec(compile(ast.Module(body, []), path, "exec"), names)
     return names
+
+
+@lru_cache(maxsize=16, typed=True)
+def _jitted(function: Callable[..., Any], /, **numbers: Any) -> Any:
+    """A JAX reference as a function of the arrays. One compile serves every input set of a launch."""
+    import jax
+
+    # By default XLA may skip a cast to a narrow type and back, which the kernel does not.
+    options = {"xla_allow_excess_precision": False}
+    return jax.jit(lambda arrays: _apply(function, arrays | numbers), compiler_options=options)
 
 
 def _bound(launch: Launch, program: Program) -> Launch:

@@ -98,7 +98,7 @@ class Space:
         options = tuple(power for power in _powers_of_two(low, high) if power * steps >= size)
         if not options:
             raise ValueError(f"{steps} blocks of {high} do not cover {size}")
-        snug = {power: 6 if power < 2 * max(size, low) else 1 for power in options}
+        snug = {power: 12 if power < 2 * max(size, low) else 1 for power in options}
         return Constexpr("", self._choices.weighted(snug), options)
 
     def tunable(self, *options: int) -> Constexpr:
