@@ -19,6 +19,16 @@ class Snippet:
 
 
 _TILE = "tl.load({0} + i[:, None] * 32 + i[None, :])"
+_PRODUCT = f"x = {_TILE.format('float32')}\ntl.dot(x, x, input_precision={{0!r}})"
+_DESCRIPTOR = "d = tl.make_tensor_descriptor(int32, {0}, {1}, {0})\n"
+_RANGE_OPTIONS = {
+    "num_stages": 2,
+    "loop_unroll_factor": 2,
+    "flatten": True,
+    "disallow_acc_multi_buffer": True,
+    "disable_licm": True,
+    "warp_specialize": True,
+}
 
 FEATURES = {
     "float8e4nv": Snippet("tl.store(float8e4nv + i, tl.load(float32 + i).to(tl.float8e4nv))"),
@@ -34,4 +44,28 @@ FEATURES = {
     "tuple": Snippet(
         "tl.store(int32 + i, second((i, i + 1)))", "@triton.jit\ndef second(pair):\n    return pair[1]"
     ),
+    "recursion": Snippet(
+        "tl.store(int32 + i, down(i, 2))",
+        "@triton.jit\ndef down(x, N: tl.constexpr):\n    if N == 0:\n        return x\n"
+        "    else:\n        return down(x, N - 1)",
+    ),
+    "comprehension": Snippet("parts = [x + 1 for x in (i, i)]\ntl.store(int32 + i, parts[1])"),
+    **{f"dot:{mode}": Snippet(_PRODUCT.format(mode)) for mode in ("tf32", "tf32x3", "bf16x3", "bf16x6")},
+    "dot_scaled:formats": Snippet(
+        f"x, y = {_TILE.format('float16')}, {_TILE.format('uint8')}\n"
+        "tl.dot_scaled(x, None, 'fp16', y, tl.load(uint8 + i[:, None]), 'e4m3')"
+    ),
+    **{
+        f"range:{name}": Snippet(f"for j in tl.range(4, {name}={value}):\n    tl.store(int32 + i, i)")
+        for name, value in _RANGE_OPTIONS.items()
+    },
+    "descriptor:one_axis": Snippet(_DESCRIPTOR.format([32], [1]) + "d.load([0])"),
+    "descriptor:atomics": Snippet(_DESCRIPTOR.format([1, 32], [32, 1]) + "d.atomic_add([0, 0], i[None, :])"),
+    "atomic_add:bfloat16": Snippet("tl.atomic_add(bfloat16 + i, tl.load(bfloat16 + i))"),
+    "cat:ordered": Snippet("tl.cat(i, i, dim=0)"),
+    "histogram:mask": Snippet("tl.histogram(i, 32, mask=i < 7)"),
+    "ravel:ordered": Snippet("tl.ravel(i[:, None], can_reorder=False)"),
+    "softmax:dim": Snippet(f"tl.softmax({_TILE.format('float32')}, dim=1)"),
+    "sum:dtype": Snippet("tl.sum(i, 0, dtype=tl.int64)"),
+    "topk:ascending": Snippet("tl.topk(tl.arange(0, 4), 2, descending=False)"),
 }

@@ -1,0 +1,211 @@
+"""Loops and branches around other rules, and the ways in which their values get out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from ...case import dtypes
+from .addresses import arguments, crowded, store
+from .algebra import HUGE, by, cast, constant, integer, operate
+from .kernel import Block, Kernel, Kind, Turn
+from .operands import small_scalar, start_value
+from .rules import grow
+from .values import WIDE_FLOATS, Value, either
+
+MOST_RUNS = 24
+"""A statement inside loops runs no more often than about this, in all programs together."""
+
+
+@dataclass(frozen=True)
+class Bounds:
+    start: Value
+    end: Value
+    step: Value
+
+    @property
+    def index(self) -> tuple[int, int]:
+        """The lowest and the highest value of the loop's variable."""
+        if self.step.high < 0:
+            return self.end.low + 1, max(self.start.high, self.end.low + 1)
+        return self.start.low, max(self.end.high - 1, self.start.low)
+
+    @property
+    def stride(self) -> int:
+        return int(min(abs(self.step.low), abs(self.step.high)))
+
+    @property
+    def trips(self) -> int:
+        return (self.index[1] - self.index[0]) // self.stride + 1
+
+    @property
+    def text(self) -> str:
+        if self.step.text != "(1)":
+            return f"{self.start.text}, {self.end.text}, {self.step.text}"
+        return self.end.text if self.start.text == "(0)" else f"{self.start.text}, {self.end.text}"
+
+
+def up_to(end: Value) -> Bounds:
+    return Bounds(integer(0), end, integer(1))
+
+
+def any_bounds(k: Kernel) -> Bounds:
+    """Run-time trip counts include none, one, fewer than a pipeline's stages, and an end below the start."""
+    if k.runs() * 4 > MOST_RUNS:
+        return up_to(small_scalar(k, 2) if k.chance(0.6) else integer(2))
+    forms = {
+        "count": 5,
+        "fixed": 2,
+        "between": 5,
+        "blocks": 3,
+        "ceiling": 1,
+        "computed": 3,
+        "down": 1,
+        "step": 1,
+    }
+    match k.weighted(forms):
+        case "count":
+            return up_to(k.scalar(*k.pick(((2, 3, 4), (2, 3, 4, -2), (2, 3, 4, 6)))))
+        case "fixed":
+            return up_to(integer(k.pick((2, 1, 3, 4))))
+        case "between":
+            first = k.pick((2, 2, -7))
+            start = k.scalar(first, first + 1, first + 3, stem="lo") if k.chance(0.7) else integer(first + 1)
+            return Bounds(start, k.scalar(*(first + n for n in (4, 5, 3, 2, 0)), stem="hi"), integer(1))
+        case "blocks":
+            step = k.pick((16, 32, 64))
+            ends = k.pick(
+                ((step, 2 * step, 3 * step, 4 * step, 0), (step - 3, step + 2, 3 * step - 1, 4 * step - 5))
+            )
+            return Bounds(integer(0), k.scalar(*ends), integer(step))
+        case "ceiling":
+            return up_to(Value(f"tl.cdiv({k.scalar(5, 20, 37, 63).text}, 16)", dtypes.int32, (), 1, 4))
+        case "computed":
+            end = small_scalar(k, 4)
+            return up_to(k.let(cast(k, end, dtypes.int64)) if k.chance(0.15) else end)
+        case "down":
+            return Bounds(k.scalar(2, 3, 4), integer(k.pick((0, -1, 2))), integer(k.pick((-1, -1, -2))))
+    return Bounds(integer(k.pick((0, 1))), k.scalar(3, 5, 8), k.scalar(2, 3, stem="step"))
+
+
+def range_options(k: Kernel) -> str:
+    options = {
+        "num_stages": ((1, 2, 3, 3, 4), 0.55),
+        "loop_unroll_factor": ((2, 1, 3), 0.2),
+        "flatten": ((True,), 0.15),
+        "disallow_acc_multi_buffer": ((True,), 0.1),
+        "disable_licm": ((True,), 0.1),
+    }
+    offered = ((name, *rest) for name, rest in options.items() if k.dialect.has(f"range:{name}"))
+    return arguments(*(k.option(name, *values, probability=share) for name, values, share in offered))
+
+
+@contextmanager
+def loop(k: Kernel, bounds: Bounds | None = None, form: str = "", options: str = "") -> Iterator[None]:
+    """A new loop, with other rules before and after the caller's statements now and then."""
+    bounds, index = bounds or any_bounds(k), k.name("i")
+    fixed = bounds.start.low == bounds.start.high and bounds.end.text == f"({bounds.end.low})"
+    fixed = fixed and bounds.start.text.startswith("(") and bounds.trips <= 3
+    form = form or k.weighted({"range": 6, "tl.range": 5, "while": 2, "tl.static_range": 8 * fixed})
+    if form == "while":
+        k.emit(f"{index} = {cast(k, bounds.start, dtypes.int32).text}")
+        test = f"{index} {'>' if bounds.step.high < 0 else '<'} {bounds.end.text}"
+        wrapped = k.dialect.has("condition") and k.chance(0.2)
+        header = f"while tl.condition({test}, disable_licm=True):" if wrapped else f"while {test}:"
+    else:
+        options = options or (range_options(k) if form == "tl.range" else "")
+        header = f"for {index} in {form}({arguments(bounds.text, options)}):"
+    low, high = bounds.index
+    turn = Turn(
+        f"({index} - {low})" if low > 0 else f"({index} + {-low})" if low else index,
+        high - low,
+        bounds.stride,
+    )
+    with k.nested(header, Block(Kind.LOOP, bounds.trips, turn)):
+        if k.chance(0.3):
+            # To the interpreter, a loop's variable is a Python integer until it is cast.
+            k.offer(Value(f"tl.cast({index}, tl.int32)", dtypes.int32, (), low, high))
+        grow(k, k.pick((0, 0, 1)))
+        yield
+        grow(k, k.pick((0, 0, 0, 1)))
+        settle(k)
+        if form == "while":
+            k.emit(f"{index} += {bounds.step.text}")
+
+
+@contextmanager
+def looping(k: Kernel) -> Iterator[int]:
+    """An open loop or a new one. Gives the depth of a loop across whose trips to carry variables."""
+    if k.loop_depths and (k.runs() * 2 > MOST_RUNS or not k.chance(0.35)):
+        yield k.pick(k.loop_depths)
+    else:
+        with loop(k):
+            yield k.pick(k.loop_depths)
+
+
+@contextmanager
+def branch(k: Kernel, header: str, continued: bool = False) -> Iterator[None]:
+    with k.nested(header, Block(Kind.BRANCH), continued):
+        yield
+        settle(k)
+
+
+def settle(k: Kernel) -> None:
+    """Gets the values that nothing reads out of a block that is about to end. A few stay dead."""
+    for x in k.pending:
+        k.use(x)
+        if k.chance(0.03):
+            continue
+        if k.chance(0.2) and not crowded(k, x.shape):
+            store(k, x)
+        else:
+            accumulate(k, x, k.pick(k.loop_depths or [len(k.blocks) - 1]))
+
+
+def _updated(k: Kernel, form: str, state: Value, term: Value) -> Value:
+    match form:
+        case "last":
+            return term
+        case "reversed":
+            return operate("-", term, state)
+        case "commuted":
+            return operate("+", term, state)
+        case "decay":
+            return operate("+", by(k, state, "*", 0.5 if state.dtype.is_float else 3), term)
+    return operate(form, state, term)
+
+
+def accumulate(k: Kernel, term: Value, depth: int, plain: int = 8) -> None:
+    """Folds a value into a new variable, which is set before the block at a depth and offered after it."""
+    if term.dtype is dtypes.int1:
+        term = cast(k, term, dtypes.int32)
+    forms = {
+        "+": plain,
+        "commuted": 1,
+        "-": 2,
+        "reversed": 1,
+        "maximum": 2,
+        "minimum": 1,
+        "decay": 2,
+        "last": 1,
+    }
+    form = k.weighted(forms | ({"*": 2} if term.dtype.is_float else {"^": 2}))
+    if (term.magnitude + 4.0) ** min(k.runs(depth), 8) > HUGE or k.runs(depth) > 8:
+        form = "+" if form == "*" else form
+    if term.dtype.is_float and term.dtype not in WIDE_FLOATS:
+        widest = constant(1, term.dtype)._replace(low=-4, high=4, grain=0.25)
+        if not _after(k, form, widest, term, k.runs(depth)).exact:
+            term = cast(k, term, dtypes.float32)
+    with k.before(depth):
+        state = k.assign("acc", start_value(k, term.dtype, term.shape, neutral=int(form == "*")))
+    if len(form) == 1 and k.chance(0.7):
+        k.emit(f"{state.text} {form}= {term.text}")
+    else:
+        k.emit(f"{state.text} = {_updated(k, form, state, term).text}")
+    k.blocks[depth].results.append(_after(k, form, state, term, k.runs(depth)))
+
+
+def _after(k: Kernel, form: str, state: Value, term: Value, runs: int) -> Value:
+    """The variable after any number of updates up to `runs`."""
+    for _ in range(runs):
+        state = either(state.text, state, _updated(k, form, state, term))
+    return state

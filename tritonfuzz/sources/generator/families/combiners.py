@@ -1,0 +1,144 @@
+"""Associative functions for `tl.reduce` and `tl.associative_scan`, with operands that suit them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ....case import dtypes
+from ..addresses import axis_ramp
+from ..algebra import by, cast, constant, converted, literal, predicate, select, shrunk
+from ..kernel import Kernel
+from ..operands import any_type, twin, varied
+from ..values import Trust, Value, anything, capacity, derived, spread
+
+CUSTOM_LANES = 1024
+"""The interpreter calls a combiner once for each lane."""
+
+
+class Part(NamedTuple):
+    """One operand. In `formula`, `{a}` and `{b}` are its two sides, and `{p}` and `{q}` those of the
+    first operand of its group."""
+
+    operand: Value
+    formula: str
+    result: Value
+
+
+def _sum_range(x: Value, count: int) -> Value:
+    return derived("", x.dtype, min(x.low, x.low * count), max(x.high, x.high * count), x, grain=x.grain)
+
+
+def _summable(k: Kernel, x: Value, count: int) -> Value:
+    if x.dtype.is_int:
+        return x
+    x = converted(x, dtypes.float32) if capacity(x.dtype) < 8 * count else x
+    return shrunk(k, x, capacity(x.dtype) // count)
+
+
+def _odd(k: Kernel, x: Value) -> Value:
+    """Products of odd integers never reach zero."""
+    return by(k, x if x.dtype.is_int else cast(k, x, dtypes.int32), "|", 1)
+
+
+def _sum(k: Kernel, x: Value, axis: int) -> list[Part]:
+    x = _summable(k, x, x.shape[axis])
+    return [Part(x, k.pick(("{a} + {b}", "{b} + {a}")), _sum_range(x, x.shape[axis]))]
+
+
+def _extreme(k: Kernel, x: Value, axis: int) -> list[Part]:
+    x = varied(k, x, x.shape[axis])
+    forms = ["tl.where({a} > {b}, {a}, {b})", "tl.where({a} <= {b}, {a}, {b})"]
+    forms += ["tl.maximum({a}, {b})", "tl.minimum({a}, {b})"] * (x.dtype is not dtypes.bfloat16)
+    return [Part(x, k.pick(forms), x)]
+
+
+def _ring(k: Kernel, x: Value, axis: int) -> list[Part]:
+    x = x if x.dtype.is_int else cast(k, x, dtypes.int32)
+    one = literal(k, 1, x.dtype).text
+    x, formula = k.pick(
+        (
+            (x, "{a} ^ {b}"),
+            (_odd(k, x), "{a} * {b}"),
+            (x, f"{{a}} + {{b}} + {one}"),
+            (by(k, x, "*", 2), "{a} + {b} + {a} * {b}"),
+        )
+    )
+    return [Part(x, formula, anything("", x.dtype, x))]
+
+
+def _truth(k: Kernel, x: Value, axis: int) -> list[Part]:
+    flags = predicate(k, x)
+    return [Part(flags, "{a} ^ {b}" if x.shape[axis] > 4 else k.pick(("{a} | {b}", "{a} & {b}")), flags)]
+
+
+def _best(k: Kernel, x: Value, axis: int) -> list[Part]:
+    """An extreme and its place, with ties going to either end."""
+    index = spread(axis_ramp(k, x.shape, axis), x.shape)
+    wins = f"({{p}} {k.pick('><')} {{q}}) | (({{p}} == {{q}}) & ({{i}} {k.pick('<>')} {{j}}))"
+    formula = f"tl.where({wins}, {{a}}, {{b}})"
+    return [Part(x, formula, x), Part(index, formula, index._replace(trust=x.trust))]
+
+
+def _complex(k: Kernel, x: Value, axis: int) -> list[Part]:
+    real = _odd(k, x)
+    imaginary = by(k, twin(k, real), "*", 2)
+    result = anything("", real.dtype, real, imaginary)
+    return [Part(real, "{p} * {q} - {i} * {j}", result), Part(imaginary, "{p} * {j} + {i} * {q}", result)]
+
+
+def _affine(k: Kernel, x: Value, axis: int) -> list[Part]:
+    """A first-order recurrence."""
+    if x.dtype.is_int:
+        gain = _odd(k, twin(k, x))
+        gains = results = anything("", x.dtype, x, gain)
+    else:
+        x = _summable(k, x, x.shape[axis])
+        signs = select(predicate(k, twin(k, x, dtypes.int32)), constant(1, x.dtype), constant(-1, x.dtype))
+        gain = gains = signs
+        results = _sum_range(x._replace(low=-x.magnitude, high=x.magnitude), x.shape[axis])
+    return [Part(gain, "{a} * {b}", gains), Part(x, "{a} * {q} + {b}", results)]
+
+
+def _segmented(k: Kernel, x: Value, axis: int) -> list[Part]:
+    """A sum that starts again at each flag."""
+    x = _summable(k, x, x.shape[axis])
+    flags = by(k, by(k, twin(k, x, dtypes.int32), "&", 3), "==", 0)
+    flags, test = k.pick(((flags, "{q}"), (converted(flags, dtypes.int32), "{q} != 0")))
+    result = _sum_range(x, x.shape[axis])
+    result = result._replace(trust=min(result.trust, flags.trust))
+    return [Part(flags, "{a} | {b}", flags), Part(x, f"tl.where({test}, {{b}}, {{a}} + {{b}})", result)]
+
+
+def _latest(k: Kernel, x: Value, axis: int) -> list[Part]:
+    """The last lane so far that passes a test."""
+    return [Part(x, k.pick(("tl.where({b} > 1, {b}, {a})", "tl.where({b} != 0, {b}, {a})")), x)]
+
+
+_Group = Callable[[Kernel, Value, int], list[Part]]
+_COMMUTATIVE: dict[_Group, int] = {_sum: 3, _extreme: 3, _ring: 3, _truth: 1, _best: 3, _complex: 1}
+_ORDERED: dict[_Group, int] = {_affine: 6, _segmented: 4, _latest: 2}
+
+
+def combiner(k: Kernel, x: Value, axis: int, commutative: bool) -> tuple[str, str, list[Value]]:
+    """Defines a combiner. Gives its name, the text of its operands, and its results in `x`'s shape."""
+    kinds = _COMMUTATIVE if commutative else _COMMUTATIVE | _ORDERED
+    groups = [k.weighted(kinds)(k, x, axis)]
+    if k.chance(0.3):
+        groups.append(k.weighted(kinds)(k, k.let(twin(k, x, any_type(k))), axis))
+    formulas: list[str] = []
+    for group in groups:
+        first = len(formulas)
+        sides = {"p": f"a{first}", "q": f"b{first}", "i": f"a{first + 1}", "j": f"b{first + 1}"}
+        formulas += [
+            part.formula.format(a=f"a{n}", b=f"b{n}", **sides) for n, part in enumerate(group, first)
+        ]
+    parameters = [f"{side}{n}" for side in "ab" for n in range(len(formulas))]
+    name = k.define("combine", parameters, [f"return {', '.join(formulas)}"])
+    parts = [part for group in groups for part in group]
+    operands = [k.let(part.operand).text for part in parts]
+    # The reference gives up on every operand of a lane in which one is NaN or undefined.
+    floats = any(part.operand.dtype.is_float for part in parts)
+    trust = min(Trust.EXACT if floats else Trust.CERTAIN, *(part.operand.trust for part in parts))
+    results = [
+        p.result._replace(trust=min(trust, p.result.trust), open_zero=p.result.dtype.is_float) for p in parts
+    ]
+    return name, operands[0] if len(parts) == 1 else f"({', '.join(operands)})", results

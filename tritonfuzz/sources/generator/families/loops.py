@@ -1,0 +1,204 @@
+"""What loops carry from trip to trip: accumulators, states, pointers, and scalars that only steer."""
+
+from ....case import Domain, DType, dtypes
+from ..addresses import (
+    LARGEST,
+    arguments,
+    axis_ramp,
+    contents,
+    held,
+    load,
+    pointers,
+    read,
+    source,
+    tile,
+    total,
+)
+from ..algebra import by, cast, combine, constant, integer, operate, shrunk
+from ..control import MOST_RUNS, accumulate, any_bounds, branch, loop, looping, up_to
+from ..kernel import Block, Kernel, Kind
+from ..operands import any_shape, any_type, find, fitted, number, partner, small_scalar, start_value
+from ..rules import grow, rule
+from ..values import Shape, Trust, Value, anything, capacity, either
+from .reductions import any_axis, reduced
+
+
+def work(k: Kernel) -> None:
+    """Makes sure that the innermost block computes something."""
+    grow(k, k.pick((0, 1, 1, 2)))
+    if not k.pending:
+        k.offer(load(k, any_type(k), any_shape(k)))
+
+
+@rule(5)
+def plain(k: Kernel) -> None:
+    with looping(k):
+        work(k)
+
+
+@rule(7)
+def reduction_update(k: Kernel) -> None:
+    """An accumulator fed by a reduction, which the compiler may move out of the loop."""
+    with looping(k) as depth:
+        if k.chance(0.25):
+            x = number(k, (1, 2, 3))
+        else:
+            dtype = k.pick((dtypes.float32, any_type(k)))
+            x = load(
+                k, dtype, any_shape(k, k.pick(((2,), (2,), (1, 2, 3)))), contents(k, dtype, k.pick((4, 30)))
+            )
+        summary = k.let(reduced(k, x, x.rank - 1 if k.chance(0.5) else any_axis(k, x), k.chance(0.08)))
+        accumulate(k, summary, k.loop_depths[-1] if k.chance(0.6) else depth, plain=4)
+        if k.chance(0.15):
+            k.offer(summary)
+    if (
+        result := find(k, lambda y: y in k.pending and y.text.startswith("acc"), 0.7)
+    ) and result.dtype.bits > 1:
+        k.offer(combine(k, k.pick(("*", "+")), result, result))
+
+
+@rule(4)
+def state(k: Kernel) -> None:
+    """A variable that the body reads, transforms by other rules, and writes back."""
+    with looping(k) as depth:
+        dtype, shape = any_type(k), any_shape(k)
+        with k.before(depth):
+            start = k.assign("state", start_value(k, dtype, shape, neutral=1))
+        # The range is settled before the body is written, and the update is made to keep it.
+        top = min(capacity(dtype) // 8, 126) if dtype.is_float else 0
+        current = (
+            start._replace(low=-top, high=top, grain=min(start.grain, 0.25))
+            if top
+            else anything(start.text, dtype, start)
+        )
+        current = current._replace(trust=Trust.EXACT, open_zero=dtype.is_float)
+        if not shape:
+            current = current.but(f"tl.cast({start.text}, {dtype})")
+        seen = k.offer(combine(k, k.pick(("+", "-")), current, partner(k, current)))
+        grow(k, k.pick((0, 1, 2)))
+        result = find(k, lambda y: y.exact and y in k.pending, 0) or k.use(seen)
+        update = fitted(k, result, dtype, shape)
+        if top and not (update.magnitude <= top and update.grain >= current.grain):
+            update = cast(k, shrunk(k, cast(k, update, dtypes.int32), top), dtype)
+        k.emit(f"{start.text} = {update.text}")
+        k.blocks[depth].results.append(current.but(start.text))
+
+
+@rule(2)
+def rotation(k: Kernel) -> None:
+    """Variables that take each other's values, so that one trip's result is read a trip or two later."""
+    with looping(k) as depth:
+        x = number(k)
+        with k.before(depth):
+            line = [k.assign("old", start_value(k, x.dtype, x.shape, n)) for n in range(k.pick((2, 3)))]
+        names = [older.text for older in line]
+        k.emit(f"{', '.join(names)} = {', '.join([*names[1:], x.text])}")
+        held = either("", x, *line)
+        k.blocks[depth].results += [held.but(name) for name in names[: k.pick((1, 1, 2))]]
+
+
+@rule(5)
+def cursor(k: Kernel) -> None:
+    """Pointers or an offset that advance with each trip, and may be used once more after the loop."""
+    with looping(k) as depth:
+        dtype = any_type(k)
+        k.offer(advancing(k, depth, dtype, any_shape(k), contents(k, dtype)))
+
+
+def advancing(k: Kernel, depth: int, dtype: DType, shape: Shape, domain: Domain) -> Value:
+    """A load whose address is carried by the loop at a depth."""
+    runs = k.runs(depth)
+    with k.before(depth):
+        offsets = tile(k, shape)
+        step = k.pick((offsets.high + 1, 16, shape[-1] if shape else 1, -16))
+        step = 16 if abs(step) * runs > LARGEST // 2 else step
+        reach = step * runs
+        travel = Value("", dtypes.int32, (), min(reach, 0), max(reach, 0))
+        base = source(k, dtype, domain, reach=total(travel, offsets))
+        match form := k.pick(("pointers", "offset", "base", "offsets")):
+            case "pointers" | "base":
+                name = k.name("ptr")
+                k.emit(f"{name} = {pointers(base, offsets) if form == 'pointers' else base}")
+                at = name if form == "pointers" else pointers(name, offsets)
+            case _:
+                name = k.name("pos")
+                k.emit(f"{name} = {0 if form == 'offset' else offsets.text}")
+                at = f"({base} + {name})" if form == "offsets" else pointers(f"{base} + {name}", offsets)
+    early = k.chance(0.2)
+    if early:
+        k.emit(f"{name} += {step}")
+    x = k.let(read(k, at, dtype, shape, domain), "x")
+    if not early:
+        k.emit(f"{name} += {step}")
+    if form == "offset" and k.chance(0.6):
+        k.blocks[depth].results.append(travel.but(name))
+    elif not dtype.is_fp8 and k.chance(0.3):
+        k.blocks[depth].results.append(held(f"tl.load({at})", dtype, shape, domain))
+    return x
+
+
+@rule(6)
+def steering(k: Kernel) -> None:
+    """A carried scalar whose only use is to decide a branch, bound an inner loop or mask a load."""
+    with looping(k) as depth:
+        with k.before(depth):
+            first = small_scalar(k, 3) if k.chance(0.7) else integer(k.pick((0, 1, 2)))
+            knob = k.assign("knob", first)._replace(low=0, high=3)
+        updates = ["3 - {0}", "({0} + 1) % 4", "{0} ^ 1", "({0} * 3 + 1) & 3", "tl.minimum({0} + 1, 3)"]
+        update = k.pick(updates).format(knob.text)
+        if k.runs(depth) <= 4 and k.chance(0.35):
+            update, knob = f"{knob.text} + 1", knob._replace(high=first.high + k.runs(depth))
+        if early := k.chance(0.25):
+            k.emit(f"{knob.text} = {update}")
+        match k.pick(("branch", "branch", "bound", "bound", "mask")):
+            case "bound" if k.runs() * knob.high <= 3 * MOST_RUNS:
+                with loop(k, up_to(knob)):
+                    work(k)
+            case "mask":
+                dtype, shape = any_type(k), any_shape(k, (1, 2))
+                domain, offsets = contents(k, dtype), tile(k, shape)
+                mask = operate(">=", axis_ramp(k, shape, len(shape) - 1), knob)
+                k.offer(read(k, source(k, dtype, domain, offsets), dtype, shape, domain, mask), "x")
+            case _:
+                with branch(k, f"if {knob.text} {k.pick(('> 1', '< 2', '% 2 == 0', '!= 1'))}:"):
+                    work(k)
+        if not early:
+            k.emit(f"{knob.text} = {update}")
+
+
+@rule(5)
+def nest(k: Kernel) -> None:
+    """A loop in a loop, often fused into one, with statements or a second loop beside the inner one."""
+    if k.runs() * 4 > MOST_RUNS:
+        plain(k)
+        return
+    fuse = k.dialect.has("range:flatten") and k.chance(0.6)
+    # Fusion treats inner bounds that do not depend on the outer loop apart.
+    inner = any_bounds(k) if k.chance(0.6) else None
+    options = arguments("flatten=True", k.option("num_stages", 2, 3)) if fuse else ""
+    with loop(k, up_to(k.scalar(2, 3)), "tl.range" if fuse else "", options):
+        with loop(k, inner, k.pick(("range", "range", ""))):
+            if k.chance(0.3):
+                index = k.blocks[-1].turn
+                assert index
+                k.offer(
+                    Value(f"tl.cast({index.text} * 3 + 1, tl.int32)", dtypes.int32, (), 1, 3 * index.high + 1)
+                )
+            work(k)
+        if k.chance(0.3):
+            with loop(k, up_to(small_scalar(k, 2)), k.pick(("while", "range"))):
+                work(k)
+
+
+@rule(2)
+def search(k: Kernel) -> Value:
+    """A `while` loop whose end depends on data: it halves a value until nothing is left."""
+    x = cast(k, number(k, (0, 1), Trust.CERTAIN, lanes=256), dtypes.int32)
+    left, steps = k.assign("left", by(k, x, "&", 7)), k.assign("steps", constant(0, dtypes.int32, x.shape))
+    test = f"tl.max({left.text})" if x.shape else left.text
+    with k.nested(f"while {test} > 0:", Block(Kind.LOOP, 3)):
+        k.emit(
+            f"{steps.text} += {k.pick((left.text, f'({left.text} > 0).to(tl.int32)', f'{left.text} & 1'))}"
+        )
+        k.emit(f"{left.text} = {left.text} {k.pick(('>> 1', '// 2', '// 3'))}")
+    return steps._replace(high=21)

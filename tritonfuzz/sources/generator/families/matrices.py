@@ -1,0 +1,169 @@
+"""What the rules about dots share: precisions, sizes, and the many ways to come by an operand."""
+
+from dataclasses import dataclass
+from math import prod
+
+from ....case import DType, dtypes
+from ..addresses import arguments, contents, load
+from ..algebra import by, cast, combine, converted, shrunk
+from ..kernel import Kernel
+from ..operands import find, twin
+from ..values import Shape, Trust, Value, capacity, derived
+from .casts import fp8_types
+from .loops import advancing
+from .shapes import joined, permuted
+from .windows import through_window
+
+
+@dataclass(frozen=True)
+class Precision:
+    operand: DType
+    result: DType
+    options: str
+    digits: int
+    """The operands that pass through the multiplier unchanged."""
+    sums: int
+    """The sums that the accumulator holds exactly."""
+
+    @property
+    def least_depth(self) -> int:
+        return 32 if self.operand.bits == 8 else 16
+
+    @property
+    def by_fma(self) -> bool:
+        """Such a product unrolls into scalar code, which is slow to compile."""
+        return self.digits > 2**11
+
+
+def any_precision(k: Kernel) -> Precision:
+    weights = {dtypes.float16: 9, dtypes.float32: 6, dtypes.int8: 4, dtypes.bfloat16: 2}
+    weights |= dict.fromkeys(fp8_types(k), 1) | {dtypes.float64: int(k.dialect.has("dot:float64"))}
+    dtype = k.weighted(weights)
+    if dtype is dtypes.int8:
+        return Precision(dtype, dtypes.int32, "out_dtype=tl.int32", 127, 2**30)
+    if dtype is dtypes.float64:
+        return Precision(dtype, dtype, "out_dtype=tl.float64", 2**20, 2**48)
+    if dtype.is_fp8:
+        careful = k.chance(0.4)
+        return Precision(
+            dtype,
+            dtypes.float32,
+            "max_num_imprecise_acc=0" * careful,
+            capacity(dtype),
+            2 ** (20 if careful else 13),
+        )
+    if dtype is dtypes.float16 and k.chance(0.12):
+        return Precision(dtype, dtype, "out_dtype=tl.float16", 2**11, 2**10)
+    if dtype is dtypes.float32 and k.chance(0.45):
+        modes = {"ieee": 2**20, "tf32x3": 2**11, "tf32": 2**11, "bf16x3": 2**8, "bf16x6": 2**8}
+        mode = k.pick(["ieee", *(m for m in modes if k.dialect.has(f"dot:{m}"))])
+        return Precision(dtype, dtype, f"input_precision={mode!r}", modes[mode], 2**22)
+    return Precision(dtype, dtypes.float32, "", min(capacity(dtype), 2**11), 2**22)
+
+
+def any_sizes(k: Kernel, precision: Precision) -> tuple[Shape, int, int, int]:
+    """The batch, M, N and K of a product whose operands fit in shared memory many times over."""
+    warps = k.swarm.options["num_warps"]
+    batch = (k.pick((2, 1, 2, 4)),) if k.chance(0.12) else ()
+    rows, columns, depth = (max(k.pick((*k.swarm.sizes, 16, 32, 64)), 16) for _ in range(3))
+    if k.dialect.has("dot:small") and k.chance(0.12):
+        rows, columns = k.pick(((k.pick((8, 4, 1)), columns), (rows, k.pick((8, 4, 2)))))
+    depth = min(max(depth, precision.least_depth), 16 if precision.by_fma else 64)
+    lanes = 32 * warps * (8 if precision.by_fma else 32)
+    elements = 2**16 // precision.operand.bits // prod(batch)
+    while max(rows, columns) > 16 and (
+        prod(batch) * rows * columns > lanes or max(rows, columns) * depth > elements
+    ):
+        if columns >= rows or (rows == 64 and columns > 16 and rows * depth <= elements):
+            columns //= 2
+        else:
+            rows //= 2
+    return batch, rows, columns, depth
+
+
+def operand_digits(k: Kernel, precision: Precision, terms: int) -> tuple[int, int]:
+    """Limits for two operands whose products, that many of them, add exactly."""
+    room = precision.sums // 2 // terms
+    second = max(1, min(k.pick((4, 2, 8)), int(room**0.5), precision.digits))
+    return max(1, min(k.pick((4, 2, 30, 100, 5000)), room // second, precision.digits)), second
+
+
+def transposed(k: Kernel, x: Value) -> Value:
+    return permuted(k, x, [*range(x.rank - 2), x.rank - 1, x.rank - 2])
+
+
+def as_operand(k: Kernel, x: Value, precision: Precision, digits: int) -> Value:
+    if x.dtype is precision.operand and x.digits <= digits:
+        return x
+    if precision.operand is dtypes.int8:
+        return cast(k, x, dtypes.int8)
+    x = converted(x, dtypes.float32) if x.dtype.is_fp8 else x
+    return cast(k, shrunk(k, x, min(digits, precision.digits)), precision.operand)
+
+
+def _fetched(k: Kernel, dtype: DType, shape: Shape, digits: int) -> Value:
+    domain = contents(k, dtype, digits)
+    if k.loop_depths and k.chance(0.35):
+        return advancing(k, k.loop_depths[-1], dtype, shape, domain)
+    if k.chance(0.15) and (x := through_window(k, dtype, shape, domain)):
+        return x
+    return load(k, dtype, shape, domain)
+
+
+def _packed(k: Kernel, dtype: DType, shape: Shape, digits: int) -> Value:
+    """Two fields of each byte, side by side."""
+    halves = (*shape[:-1], shape[-1] // 2)
+    stored = k.pick((dtypes.int8, dtypes.uint8))
+    x = _fetched(k, stored, halves, 127)
+    fields = [shrunk(k, field, digits) for field in (by(k, x, "&", 15), by(k, x, ">>", 4))]
+    # Fields are converted before they are joined, or after.
+    pair = k.let(joined(*(cast(k, field, dtype) for field in fields)) if k.chance(0.6) else joined(*fields))
+    return cast(k, k.let(pair.but(f"tl.reshape({pair.text}, {list(shape)})", shape=shape)), dtype)
+
+
+def matrix(k: Kernel, precision: Precision, shape: Shape, digits: int) -> Value:
+    """A new operand."""
+    dtype = precision.operand
+    if k.chance(0.25):
+        return transposed(k, matrix(k, precision, (*shape[:-2], shape[-1], shape[-2]), digits))
+    narrower = [
+        t for t in (dtypes.int8, dtypes.int8, dtypes.float16, *fp8_types(k)) if t.bits < dtype.bits < 64
+    ]
+    match k.weighted({"loaded": 10, "widened": 3, "packed": 2, "computed": 2, "narrowed": 1}):
+        case "widened" if narrower:
+            x = _fetched(k, k.pick(narrower), shape, digits)
+            return k.let(converted(x, dtype))
+        case "packed" if shape[-1] > 1:
+            return k.let(_packed(k, dtype, shape, digits))
+        case "computed" if not dtype.is_fp8:
+            x = _fetched(k, dtype, shape, max(digits // 2, 1))
+            return k.let(
+                as_operand(k, combine(k, k.pick(("+", "*", "maximum")), x, twin(k, x)), precision, digits)
+            )
+        case "narrowed":
+            return k.let(
+                as_operand(k, _fetched(k, dtypes.float32, shape, min(digits, 127)), precision, digits)
+            )
+    return _fetched(k, dtype, shape, digits)
+
+
+def reused(k: Kernel, precision: Precision, shape: Shape, digits: int, fresh: float) -> Value:
+    """An operand from a value in scope, transposed if need be; or else a new one."""
+    flipped = (*shape[:-2], shape[-1], shape[-2])
+    x = find(k, lambda y: y.exact and y.shape in (shape, flipped) and y.low < y.high, fresh)
+    if not x:
+        return matrix(k, precision, shape, digits)
+    x = k.let(as_operand(k, x, precision, digits))
+    return transposed(k, x) if x.shape != shape or (shape == flipped and k.chance(0.25)) else x
+
+
+def product(precision: Precision, a: Value, b: Value, start: Value | None = None) -> Value:
+    text = f"tl.dot({arguments(a.text, b.text, start.text if start else '', precision.options)})"
+    reach, grain = a.shape[-1] * a.magnitude * b.magnitude, a.grain * b.grain
+    if start:
+        reach, grain = reach + start.magnitude, min(grain, start.grain)
+    trust = min(x.trust for x in (a, b, start or a))
+    result = derived(text, precision.result, -reach, reach, grain=grain)
+    floats = precision.result.is_float
+    trust = min(trust, result.trust, Trust.CLOSE if floats and reach > precision.sums * grain else trust)
+    return result._replace(shape=(*a.shape[:-1], b.shape[-1]), trust=trust, open_zero=floats)

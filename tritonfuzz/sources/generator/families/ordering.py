@@ -1,0 +1,122 @@
+"""Collectives that order, count or pick lanes."""
+
+from ....case import Domain, dtypes
+from ..addresses import axis_ramp, lane_mask, load
+from ..algebra import below, by, cast, operate
+from ..kernel import Kernel
+from ..operands import find, number, twin, whole
+from ..rules import rule
+from ..values import Trust, Value, either, resized, spread
+from .reductions import any_axis, reduced
+from .shapes import BLOCKS, reshaped
+
+SORTED_LANES = 256
+"""A sort unrolls into a network, which is slow to compile."""
+
+
+def _rows(k: Kernel) -> Value:
+    """Short rows of numbers, in a type that the stack can sort."""
+    x = number(k, (1, 2, 3), lanes=SORTED_LANES)
+    # It costs the compiler as much as several statements.
+    k.length += 3
+    if x.shape[-1] == 1:
+        x = k.let(
+            x.but(
+                f"tl.join({x.text}, {by(k, x, '*', 0).text})",
+                shape=(*x.shape, 2),
+                low=min(x.low, 0),
+                high=max(x.high, 0),
+            )
+        )
+    if x.shape[-1] > 64:
+        x = k.let(reshaped(k, x, (x.size // 32, 32)))
+    # Where flip multiplies and sums, so does sort.
+    return (
+        x
+        if k.dialect.has("flip:exact") and x.dtype is not dtypes.bfloat16
+        else k.let(cast(k, x, dtypes.int32))
+    )
+
+
+def _sorted(x: Value, text: str) -> Value:
+    floats = x.dtype.is_float
+    return x.but(text, trust=min(x.trust, Trust.EXACT) if floats else x.trust, open_zero=floats)
+
+
+@rule(3)
+def sort(k: Kernel) -> Value:
+    x = _rows(k)
+    return _sorted(x, f"tl.sort({x.text}{', descending=True' * k.chance(0.5)})")
+
+
+@rule(2, needs=("topk",))
+def top(k: Kernel) -> Value:
+    x = _rows(k)
+    x = x if x.dtype.bits >= 32 else cast(k, x, dtypes.float32 if x.dtype.is_float else dtypes.int32)
+    count = max(x.shape[-1] // k.pick((2, 4, 8, 1)), 2)
+    order = k.option("descending", False) if k.dialect.has("topk:ascending") else ""
+    text = f"tl.topk({x.text}, {count}{', ' * bool(order)}{order})"
+    return _sorted(x, text)._replace(shape=resized(x.shape, x.rank - 1, count))
+
+
+@rule(1, needs=("bitonic_merge",))
+def merge(k: Kernel) -> Value:
+    """A sorted row is bitonic, and stays so when it is turned round or folded about a value."""
+    x = _rows(k)
+    x = k.let(_sorted(x, f"tl.sort({x.text})"))
+    if x.dtype.min < x.low < 0:
+        x = x.but(f"tl.abs({x.text})", low=0, high=x.magnitude)
+    return x.but(f"tl.bitonic_merge({x.text}, descending={x.low >= 0 or k.chance(0.5)})")
+
+
+@rule(5)
+def histogram(k: Kernel) -> Value:
+    x = whole(k, BLOCKS, Trust.CERTAIN)
+    if x.rank > 1 and k.chance(0.5):
+        x = k.let(reduced(k, x, any_axis(k, x)))
+    bins = k.pick((32, 32, 64, 128, 16, 4, 2, 256))
+    # Some releases need a bin for each thread of a warp.
+    bins = bins if k.dialect.has("histogram:mask") else max(bins, 64)
+    x = k.let(below(k, cast(k, reshaped(k, x, (x.size,)), dtypes.int32), bins))
+    mask = ""
+    if k.dialect.has("histogram:mask") and k.chance(0.35):
+        mask = f"mask={spread(lane_mask(k, x.shape), x.shape).text}"
+    return Value(k.call("histogram", x, bins, mask), dtypes.int32, (bins,), 0, x.size)
+
+
+@rule(6, needs=("gather",))
+def gather(k: Kernel) -> Value:
+    x = number(k, BLOCKS[:3], Trust.CLOSE)
+    axis = any_axis(k, x)
+    picks = min(
+        k.pick((x.shape[axis], *k.swarm.sizes, 4 * x.shape[axis])),
+        max(k.swarm.lanes * x.shape[axis] // x.size, 1),
+    )
+    shape, size = resized(x.shape, axis, picks), x.shape[axis]
+    found = find(k, lambda y: y.certain and y.dtype.is_int and y.shape == shape, 0.4)
+    if found:
+        index = below(k, cast(k, found, dtypes.int32), size)
+    elif k.chance(0.3):
+        turned = by(k, axis_ramp(k, shape, axis), *k.pick((("^", 1), ("+", 1), ("*", 3), ("//", 2))))
+        index = spread(below(k, turned, size), shape)
+    else:
+        dtype = k.pick((dtypes.int32, dtypes.int32, dtypes.int64, dtypes.int16))
+        index = load(k, dtype, shape, Domain(0, size - 1))
+    return x.but(k.call("gather", x, k.let(index).text, axis), shape=shape)
+
+
+@rule(2)
+def in_any_order(k: Kernel) -> Value:
+    """Operations that may reorder lanes, read by one that does not mind."""
+    x = number(k, BLOCKS, lanes=k.swarm.lanes // 2)
+    x = k.let(x if x.dtype.bits >= 32 else cast(k, x, dtypes.int32))
+    if x.rank == 1 and k.chance(0.7):
+        y = twin(k, x)
+        lanes = either(f"tl.cat({x.text}, {y.text}, can_reorder=True)", x, y)._replace(shape=(2 * x.size,))
+    else:
+        forms = ("tl.reshape({}, [{}], can_reorder=True)", "tl.view({}, [{}])")
+        lanes = x.but(k.pick(forms).format(x.text, x.size), shape=(x.size,))
+    if lanes.dtype.is_int:
+        summary = operate("^", lanes, lanes)
+        return summary.but(f"tl.xor_sum({k.let(lanes).text}, 0)", shape=())
+    return _sorted(lanes, f"tl.max({k.let(lanes).text}, 0)")._replace(shape=())

@@ -1,0 +1,62 @@
+"""The table of rules, and the loop that applies them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypeAlias
+
+from .values import Value
+
+if TYPE_CHECKING:
+    from .kernel import Kernel
+
+Writer: TypeAlias = Callable[["Kernel"], Value | None]
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """Writes a few statements, and may return a value for later rules.
+
+    A rule always applies: it loads whatever operand is not in scope.
+    """
+
+    write: Writer
+    weight: int
+    needs: tuple[str, ...]
+    """What the dialect must have."""
+    rare: bool
+    """Some release fails on it every time, so it is kept out of all but a few kernels."""
+
+    @property
+    def family(self) -> str:
+        return self.write.__module__.rpartition(".")[2]
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}.{self.write.__name__}"
+
+
+RULES: list[Rule] = []
+
+
+def rule(weight: int = 2, needs: tuple[str, ...] = (), rare: bool = False) -> Callable[[Writer], Writer]:
+    def register(write: Writer) -> Writer:
+        RULES.append(Rule(write, weight, needs, rare))
+        return write
+
+    return register
+
+
+def apply(k: Kernel, chosen: Rule) -> None:
+    k.trace.append(chosen.name)
+    if result := chosen.write(k):
+        k.offer(result)
+
+
+def grow(k: Kernel, steps: int) -> None:
+    """Applies up to that many of the kernel's rules, while it is short enough."""
+    for _ in range(steps):
+        if max(k.length, len(k.trace)) < k.swarm.length and len(k.blocks) <= 4:
+            others = [rule for rule in k.swarm.rules if rule.name not in k.trace[-1:]]
+            apply(k, k.pick(others if others and not k.chance(0.25) else k.swarm.rules))

@@ -1,0 +1,135 @@
+"""Swarm testing: each kernel draws a few rules, types and sizes, and uses them many times.
+
+Features that are absent cannot hide the others' bugs, and those that are present meet each other.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from typing import TypeVar
+
+from ...case import DType, dtypes
+from ...choices import Choices
+from ...reference import Dialect
+from .rules import RULES, Rule
+
+T = TypeVar("T")
+
+
+class Trait(Enum):
+    """A habit that every rule of a kernel shares."""
+
+    MASKS = auto()
+    STRIDES = auto()
+    MISALIGNED = auto()
+    CACHE_HINTS = auto()
+    METHODS = auto()
+    FRACTIONS = auto()
+    SPECIALS = auto()
+    """Float inputs may hold NaN, infinities, subnormals and the type's extremes."""
+    OVERFLOW = auto()
+    """Integer inputs span their type, and sums of them wrap."""
+
+
+TRAITS = {
+    Trait.MASKS: 0.3,
+    Trait.STRIDES: 0.35,
+    Trait.MISALIGNED: 0.08,
+    Trait.CACHE_HINTS: 0.1,
+    Trait.METHODS: 0.15,
+    Trait.FRACTIONS: 0.2,
+    Trait.SPECIALS: 0.12,
+    Trait.OVERFLOW: 0.2,
+}
+FAMILIES = {
+    "elementwise": 6,
+    "casts": 4,
+    "functions": 3,
+    "indexing": 8,
+    "shapes": 8,
+    "reductions": 9,
+    "scans": 5,
+    "ordering": 5,
+    "loops": 11,
+    "branches": 4,
+    "dots": 10,
+    "memory": 5,
+    "atomics": 4,
+    "windows": 4,
+    "frontend": 4,
+    "randomness": 1,
+}
+RARE = 0.005
+"""The share of kernels that hold any one rare rule."""
+
+_INTEGERS = {dtypes.int32: 10, dtypes.int8: 3, dtypes.int16: 2, dtypes.int64: 3}
+_INTEGERS |= {dtypes.uint8: 2, dtypes.uint16: 1, dtypes.uint32: 2, dtypes.uint64: 1}
+# Triton's interpreter cannot compute in bfloat16, so few kernels use it.
+_FLOATS = {dtypes.float32: 12, dtypes.float16: 6, dtypes.bfloat16: 2, dtypes.float64: 2}
+_SIZES = {4: 3, 1: 2, 2: 3, 8: 3, 16: 5, 32: 5, 64: 4, 128: 2, 256: 2}
+_MATRIX_SIZES = {16: 4, 32: 4, 64: 5, 128: 1}
+_GRIDS = {(1,): 24, (2,): 7, (3,): 2, (1, 2): 1, (2, 2): 2, (1, 1, 2): 1, (2, 1, 2): 1, (1, 3, 1): 1}
+
+
+@dataclass(frozen=True)
+class Swarm:
+    rules: tuple[Rule, ...]
+    rare: Rule | None
+    traits: frozenset[Trait]
+    integers: tuple[DType, ...]
+    floats: tuple[DType, ...]
+    sizes: tuple[int, ...]
+    """Most axes have one of these lengths, so that tiles fit together."""
+    lanes: int
+    """The most lanes in an ordinary tile. Compile time grows with the lanes that a thread holds."""
+    length: int
+    """No rule starts once the kernel has this many statements."""
+    grid: tuple[int, ...]
+    options: Mapping[str, int]
+
+
+def draw_swarm(choices: Choices, dialect: Dialect) -> Swarm:
+    ordinary, rare = _available(dialect)
+    families = _some(
+        choices, {name: FAMILIES[name] for name in ordinary}, choices.pick((1, 2, 2, 3, 3, 3, 4, 4))
+    )
+    rules = [rule for name in families for rule in _some(choices, ordinary[name], choices.integer(1, 3))]
+    if choices.chance(0.5):
+        rules += _some(choices, ordinary["elementwise"], 1)
+    traits = {trait for trait, share in TRAITS.items() if choices.chance(share)}
+    if not dialect.has("method_forms"):
+        traits.discard(Trait.METHODS)
+    matrices = "dots" in families
+    warps = choices.weighted({4: 10, 1: 2 if matrices else 5, 2: 3, 8: 4, 16: 0 if matrices else 1})
+    options = {"num_warps": warps}
+    if choices.chance(0.5):
+        options["num_stages"] = choices.pick((1, 2, 2, 3, 4, 4, 5))
+    if dialect.has("num_ctas") and choices.chance(0.04):
+        options["num_ctas"] = choices.pick((2, 2, 4))
+    if choices.chance(0.05):
+        options["enable_fp_fusion"] = False
+    return Swarm(
+        rules=tuple(rules),
+        rare=choices.pick(rare) if rare and choices.chance(RARE * len(rare)) else None,
+        traits=frozenset(traits),
+        integers=_some(choices, _INTEGERS, choices.integer(1, 2)),
+        floats=_some(choices, _FLOATS, choices.pick((1, 1, 2))),
+        sizes=tuple(choices.weighted(_MATRIX_SIZES if matrices else _SIZES) for _ in range(3)),
+        lanes=min(4096, 32 * warps * choices.pick((8, 16, 16, 32))),
+        length=choices.integer(6, 22),
+        grid=choices.weighted(_GRIDS),
+        options=options,
+    )
+
+
+@cache
+def _available(dialect: Dialect) -> tuple[dict[str, dict[Rule, int]], list[Rule]]:
+    """The ordinary rules' weights by family, and the rare rules."""
+    rules = [rule for rule in RULES if dialect.has(*rule.needs)]
+    weights = {name: {r: r.weight for r in rules if r.family == name and not r.rare} for name in FAMILIES}
+    return {name: family for name, family in weights.items() if family}, [rule for rule in rules if rule.rare]
+
+
+def _some(choices: Choices, weights: Mapping[T, int], count: int) -> tuple[T, ...]:
+    return tuple(choices.weighted(weights) for _ in range(count))
