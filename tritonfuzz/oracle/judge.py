@@ -58,13 +58,13 @@ class Judge:
         return self._launch([(case, evaluation)]) if compiled.result is Result.PASSED else compiled
 
     def interpret(self, case: Case, evaluation: Evaluation) -> Verdict:
-        verdict = self._interpret(case, evaluation)
+        verdict = self.interpret_plainly(case, evaluation)
         if failure := verdict.failure:
             fault = next(filter(self._stands_here, triggered(case, self.dialect)), None)
             if fault:
                 identity = Identity(Kind.INTERPRETER, standing=fault.name)
                 return Verdict.failed(replace(failure, identity=identity))
-        return self._confirmed(verdict, [(case, evaluation)], self._interpret)
+        return self._confirmed(verdict, [(case, evaluation)], self.interpret_plainly)
 
     def retry(
         self, failure: Failure, case: Case, evaluation: Evaluation, seconds: float | None = None
@@ -82,7 +82,7 @@ class Judge:
 
     def witness(self, fault: StandingFault) -> Failure | None:
         """How the fault's witness fails on this stack, if it does."""
-        return self._interpret(fault.witness, evaluate(fault.witness, self.dialect)).failure
+        return self.interpret_plainly(fault.witness, evaluate(fault.witness, self.dialect)).failure
 
     def _stands_here(self, fault: StandingFault) -> bool:
         if fault.name not in self._stands:
@@ -123,7 +123,8 @@ class Judge:
         identity = Identity(Kind.DEVICE_FAULT, "hang" if outcome.status is Status.TIMEOUT else "")
         return Verdict.failed(Failure(identity, case, target, message, outcome.log))
 
-    def _interpret(self, case: Case, evaluation: Evaluation) -> Verdict:
+    def interpret_plainly(self, case: Case, evaluation: Evaluation) -> Verdict:
+        """With no allowance for standing faults."""
         outcome = self._paid(Lane.INTERPRETER, self.workers.interpret(case))
         if outcome.status is Status.OK:
             return _compared(Kind.INTERPRETER, [(case, evaluation)], outcome, None)

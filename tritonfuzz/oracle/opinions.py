@@ -4,9 +4,12 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Self
 
 import numpy as np
 
@@ -25,12 +28,16 @@ class Opinions:
 
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._pool: ProcessPoolExecutor | None = None
+        self._process: BaseProcess | None = None
+        self._connection: Connection
 
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
-            self._pool = None
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._process:
+            self._process.kill()
+            self._process.join()
 
     def jax(self, case: Case) -> dict[str, Array]:
         """The case's outputs by JAX. Raises `Disagreement` if they are outside the reference's bounds."""
@@ -54,12 +61,15 @@ class Opinions:
         return seed.name
 
     def _ask(self, question: Callable[[Case, Dialect], dict[str, Array]], case: Case) -> dict[str, Array]:
-        self._pool = self._pool or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare)
-        try:
-            answer: dict[str, Array] = self._pool.submit(question, case, self._dialect).result()
-        except BrokenProcessPool:
-            self.close()
-            raise
+        if self._process is None or not self._process.is_alive():
+            self._connection, theirs = multiprocessing.Pipe()
+            self._process = multiprocessing.get_context("spawn").Process(target=_answer, args=(theirs,))
+            self._process.start()
+            theirs.close()
+        self._connection.send((question, case, self._dialect))
+        answer: dict[str, Array] | str = self._connection.recv()
+        if isinstance(answer, str):
+            raise RuntimeError(f"JAX could not evaluate the case:\n{answer}")
         return answer
 
 
@@ -80,9 +90,17 @@ def follow_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _prepare() -> None:
+def _answer(connection: Connection) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
     follow_parent()
+    with suppress(EOFError, BrokenPipeError, ConnectionResetError):
+        while True:
+            question, *arguments = connection.recv()
+            try:
+                answer = question(*arguments)
+            except Exception:
+                answer = traceback.format_exc()
+            connection.send(answer)
 
 
 def _through_jax(case: Case, dialect: Dialect) -> dict[str, Array]:

@@ -3,7 +3,21 @@
 from .outcome import Outcome, Status
 from .probes import Device, Profile
 from .process import Worker
+from .scripts import Replay, ScriptResult, run_script
 from .stack import Stack, Target
 from .workers import Limits, Workers
 
-__all__ = ["Device", "Limits", "Outcome", "Profile", "Stack", "Status", "Target", "Worker", "Workers"]
+__all__ = [
+    "Device",
+    "Limits",
+    "Outcome",
+    "Profile",
+    "Replay",
+    "ScriptResult",
+    "Stack",
+    "Status",
+    "Target",
+    "Worker",
+    "Workers",
+    "run_script",
+]

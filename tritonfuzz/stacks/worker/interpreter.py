@@ -9,24 +9,9 @@ import numpy
 from triton.runtime import interpreter
 
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
+from .shim import INDEX_SHIM
 
 _ALIGNMENT = 256
-
-INDEX_SHIM = '''\
-from triton.runtime import interpreter
-
-patch_tensor = interpreter._patch_lang_tensor
-
-
-def patch_tensor_for_numpy(tensor, *rest):
-    """NumPy 2.4 refuses `int()` of a one-element array, which `range(n)` needs. Unrelated to the bug."""
-    patch_tensor(tensor, *rest)
-    tensor.__index__ = lambda self: int(self.handle.data.item())
-
-
-interpreter._patch_lang_tensor = patch_tensor_for_numpy
-'''
-"""Makes run-time loops work in releases up to 3.6. Reproducers repeat it."""
 
 _LOOP = """import triton
 import triton.language as tl

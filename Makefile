@@ -1,0 +1,29 @@
+# `make test VENV=` uses $(PYTHON) as it is, for a machine that has the dependencies and no network.
+PYTHON ?= python3
+VENV ?= .venv
+RUN := $(if $(VENV),$(VENV)/bin/python,$(PYTHON))
+READY := $(if $(VENV),$(VENV)/.ready)
+
+.PHONY: fuzz test lint bench setup
+
+# Status 1 means that it found something, which is no failure of the build.
+fuzz: $(READY)
+	$(RUN) -m tritonfuzz run --time 1m $(ARGS) || [ $$? -eq 1 ]
+
+test: $(READY)
+	$(RUN) -m pytest -n auto --maxprocesses 8 $(ARGS)
+
+lint: $(READY)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+	$(dir $(RUN))lint-imports
+
+bench: $(READY)
+	$(RUN) -m benchmarks $(ARGS)
+
+setup: $(READY)
+
+$(VENV)/.ready: pyproject.toml scripts/setup
+	scripts/setup $(PYTHON) $(VENV)
+	touch $@

@@ -1,0 +1,104 @@
+"""A Triton backend for the CPU, with the faults named in $PLANTED: scan, exp, abort, hang, fault, flaky.
+
+It compiles with the real front end and launches through the interpreter, so that the device lane can
+be tested with no GPU. Importing it switches it on, as with a vendor's module. It leaves the real
+interpreter lane alone.
+"""
+
+import ast
+import os
+import random
+import sys
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.compiler import CUDABackend
+from triton.runtime import interpreter
+from triton.runtime.jit import JITFunction
+
+PLANTED = os.environ.get("PLANTED", "").split(",")
+state = {"doubles_exp": False}
+
+
+class Driver:
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device=None):
+        return 0
+
+    def get_current_target(self):
+        return GPUTarget("cuda", 90, 32)
+
+
+class Compiled(Exception):
+    """Ends a compile early, since nothing runs its result."""
+
+
+def make_ttgir(module, *rest):
+    text = str(module)
+    # The interpreter has faults of its own with these types.
+    if "bf16" in text or "f8E" in text:
+        raise RuntimeError("narrow floats are not supported")
+    if "abort" in PLANTED and "scf.while" in text:
+        print(
+            "python: /planted/Loops.cpp:7: void lower(): Assertion `!isa<WhileOp>(op)' failed.",
+            file=sys.stderr,
+        )
+        os.abort()
+    while "hang" in PLANTED and "tt.join" in text:
+        pass
+    raise Compiled
+
+
+def exp_follows_nested_branches(source):
+    nodes = list(ast.walk(ast.parse(source)))
+    inner = [
+        n
+        for node in nodes
+        if isinstance(node, ast.If)
+        for n in node.body + node.orelse
+        if isinstance(n, ast.If)
+    ]
+    names = [n for branch in inner for n in ast.walk(branch) if isinstance(n, ast.Name)]
+    assigned = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    exps = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "tl.exp"]
+    return any(isinstance(n, ast.Name) and n.id in assigned for call in exps for n in ast.walk(call))
+
+
+def run(self, *arguments, grid, warmup, compile_for_real=JITFunction.run, **options):
+    if warmup:
+        try:
+            return compile_for_real(self, *arguments, grid=grid, warmup=True, **options)
+        except Compiled:
+            return None
+    if "fault" in PLANTED and "tl.flip" in self.src:
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+    state["doubles_exp"] = "exp" in PLANTED and exp_follows_nested_branches(self.src)
+    state["flaky"] = "flaky" in PLANTED and random.SystemRandom().random() < 0.6
+    return interpreter.InterpretedFunction(self.fn).run(*arguments, grid=grid, warmup=False)
+
+
+def exp(self, x, right=interpreter.InterpreterBuilder.create_exp):
+    return right(self, right(self, x)) if state["doubles_exp"] else right(self, x)
+
+
+def scan(self, operands, right=interpreter.ScanOps.apply_impl):
+    if ("scan" in PLANTED or state["flaky"]) and operands[0].handle.data.shape[self.axis] < 32:
+        self.reverse = False
+    return right(self, operands)
+
+
+def patch_tensor(tensor, *rest, right=interpreter._patch_lang_tensor):
+    right(tensor, *rest)
+    tensor.__index__ = lambda self: int(self.handle.data.item())
+
+
+if os.environ.get("TRITON_INTERPRET") != "1":
+    triton.runtime.driver.set_active(Driver())
+    CUDABackend.make_ttgir = staticmethod(make_ttgir)
+    JITFunction.run = run
+    JITFunction.__call__ = lambda self, *a, **k: interpreter.InterpretedFunction(self.fn)(*a, **k)
+    interpreter.InterpreterBuilder.create_exp = exp
+    interpreter.ScanOps.apply_impl = scan
+    interpreter._patch_lang_tensor = patch_tensor

@@ -1,0 +1,7 @@
+"""Campaigns: drawing variants, spreading them over processes, and keeping what they find."""
+
+from .plan import Plan, Reporter, Setting, Source
+from .scheduler import Listener, run_campaign
+from .summary import Listed, Summary
+
+__all__ = ["Listed", "Listener", "Plan", "Reporter", "Setting", "Source", "Summary", "run_campaign"]

@@ -1,0 +1,62 @@
+"""Keeping one finding for each bug, and choosing which failure to reduce next.
+
+A failure that a finding may explain counts as a hit on it at once. Unless its message settles the
+matter, it also waits, last in line, to be reduced: it may prove to be another bug.
+"""
+
+import json
+from collections.abc import Container
+from dataclasses import replace
+
+from ..triage import Signature, Suspect
+from .store import Store, Waiting
+from .summary import Listed
+
+_MOST_WAITING = 2000
+
+
+def admit(store: Store, suspect: Suspect) -> None:
+    signature = suspect.signature
+    key = json.dumps(signature.dump())
+    waiting = store.waiting.get(key)
+    explained = waiting.counted_for if waiting else _explaining(store, signature)
+    if explained:
+        store.add_hits(explained, 1)
+    if waiting:
+        store.put_waiting(replace(waiting, hits=waiting.hits + 1))
+    elif not explained or (not signature.decisive and len(store.waiting) < _MOST_WAITING):
+        store.put_waiting(Waiting(key, signature, 1, explained), suspect)
+
+
+def _explaining(store: Store, signature: Signature) -> str | None:
+    fitting = [finding for finding in store.findings.values() if finding.signature.may_explain(signature)]
+    return max(fitting, key=lambda finding: len(finding.signature.features)).id if fitting else None
+
+
+def settle(store: Store, key: str, finding: Listed | None, replaces: bool) -> None:
+    """Records what became of a waiting failure. `replaces` says that the finding's files are its own."""
+    waiting = store.drop_waiting(key)
+    if waiting.counted_for:
+        store.add_hits(waiting.counted_for, -waiting.hits)
+    if finding is None:
+        return
+    if earlier := store.findings.get(finding.id):
+        finding = replace(finding, new=earlier.new, hits=earlier.hits) if replaces else earlier
+    store.put_finding(replace(finding, hits=finding.hits + waiting.hits))
+    for other in list(store.waiting.values()):
+        if not other.counted_for and finding.signature.may_explain(other.signature):
+            store.add_hits(finding.id, other.hits)
+            store.put_waiting(replace(other, counted_for=finding.id))
+
+
+def next_waiting(store: Store, busy: Container[str], explained_too: bool) -> Waiting | None:
+    """Unexplained failures first; among them, the kind with the fewest findings; then the simplest."""
+    identities = [finding.signature.identity for finding in store.findings.values()]
+    identities += [waiting.signature.identity for waiting in store.waiting.values() if waiting.key in busy]
+
+    def rank(waiting: Waiting) -> tuple[int, ...]:
+        signature = waiting.signature
+        return bool(waiting.counted_for), identities.count(signature.identity), len(signature.features)
+
+    free = (w for w in store.waiting.values() if w.key not in busy and (explained_too or not w.counted_for))
+    return min(free, key=rank, default=None)

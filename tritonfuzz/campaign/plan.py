@@ -1,0 +1,54 @@
+"""What a campaign is asked to do, and on what."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TypeAlias
+
+from ..stacks import Limits, Profile, Stack, Target
+from ..triage import Finding
+
+
+class Source(StrEnum):
+    CORPUS = "corpus"
+    GENERATED = "generated"
+    ALL = "all"
+
+
+@dataclass(frozen=True)
+class Plan:
+    folder: Path
+    stack: Stack
+    targets: tuple[Target, ...] = ()
+    seconds: float | None = None
+    count: int | None = None
+    seed: int | None = None
+    """None continues the folder's seed, or draws one."""
+    source: Source = Source.ALL
+    kernels: tuple[str, ...] = ()
+    """The seeds to draw from. Empty means all."""
+    jobs: int = 1
+    limits: Limits = Limits()  # noqa: RUF009
+    reduce_all: bool = False
+    """Whether to reduce even the failures that an earlier finding may explain."""
+    reduce_seconds: float = 60
+    """For each reduction."""
+
+    @property
+    def overtime(self) -> float:
+        """How long after `seconds` the failures still waiting may be reduced."""
+        return max(30, min((self.seconds or 0) / 4, 600))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The stack as a reproducer must describe and repeat it."""
+
+    stack: Stack
+    profile: Profile
+    limits: Limits
+
+
+Reporter: TypeAlias = Callable[[Finding, Setting, Path], None]
+"""Writes `repro.py` and the rest of a finding into a folder. It must pickle."""

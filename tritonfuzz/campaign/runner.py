@@ -1,0 +1,165 @@
+"""A process that keeps one core busy: it draws and judges variants, and reduces failures.
+
+It owns a compiler worker and an interpreter worker, and only one of the three runs at a time.
+"""
+
+import hashlib
+import json
+import shutil
+import tempfile
+import time
+import traceback
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from ..choices import SeededChoices
+from ..errors import CannotRun
+from ..mutations import Variant
+from ..oracle import Judge, Lane, Opinions
+from ..oracle.diagnosis import generalise
+from ..oracle.opinions import follow_parent
+from ..stacks import Replay, Workers, run_script
+from ..triage import Suspect, investigate
+from ..triage.finding import dump_variant
+from .plan import Plan, Reporter, Setting
+from .summary import Listed
+from .trial import run_trial
+from .variants import draw_variant
+
+
+@dataclass(frozen=True)
+class Fuzz:
+    seed: int
+    index: int
+    audit: bool
+    """Whether to ask JAX and the seed's own references too."""
+
+
+@dataclass(frozen=True)
+class Triage:
+    key: str
+    suspect: Suspect
+    deadline: float
+    sizes: dict[str, int]
+    """Of the findings so far, by id. Another of the same id is written only if it is shorter."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Asks the scheduler for one of the shared device workers."""
+
+    request: dict[str, Any]
+
+
+@dataclass
+class Done:
+    counts: Counter[str] = field(default_factory=Counter)
+    suspects: list[Suspect] = field(default_factory=list)
+    finding: Listed | None = None
+    staged: Path | None = None
+    """The finding's files, unless a shorter reproducer exists already."""
+    fatal: str = ""
+
+
+def serve(connection: Connection, plan: Plan, cache: Path, reporter: Reporter) -> None:
+    follow_parent()
+
+    def shared_device(request: dict[str, Any]) -> dict[str, Any]:
+        connection.send(Launch(request))
+        reply: dict[str, Any] = connection.recv()
+        return reply
+
+    with (
+        suppress(EOFError, ConnectionError),
+        Workers(plan.stack, plan.limits, cache, shared_device) as workers,
+    ):
+        # They warm up while the scheduler probes the stack.
+        workers.compiler.start()
+        workers.interpreter.start()
+        runner = _Runner(plan, Judge(workers, connection.recv()), reporter)
+        while True:
+            connection.send(runner.perform(connection.recv()))
+
+
+class _Runner:
+    def __init__(self, plan: Plan, judge: Judge, reporter: Reporter) -> None:
+        self._plan, self._judge, self._reporter = plan, judge, reporter
+        self._opinions = Opinions(judge.dialect)
+        self._variant: Variant | None = None
+
+    def perform(self, task: Fuzz | Triage) -> Done:
+        judge, self._variant = self._judge, None
+        judge.cpu_seconds = dict.fromkeys(Lane, 0.0)
+        started = time.process_time()
+        try:
+            done = self._fuzz(task) if isinstance(task, Fuzz) else self._triage(task)
+        except CannotRun as error:
+            return Done(fatal=str(error))
+        except OSError as error:
+            return Done(fatal=f"The campaign cannot go on: {error.strerror or error}.")
+        except Exception as error:
+            done = Done(Counter(tool_errors=1))
+            self._keep_tool_error(error, task)
+        seconds: Any = done.counts
+        seconds["cpu/compile"] += judge.cpu_seconds[Lane.COMPILE]
+        seconds["cpu/interpreter"] += judge.cpu_seconds[Lane.INTERPRETER]
+        total = sum(judge.cpu_seconds.values()) + time.process_time() - started
+        seconds["cpu/total"] += total
+        seconds["cpu/triage"] += total * isinstance(task, Triage)
+        return done
+
+    def _fuzz(self, task: Fuzz) -> Done:
+        choices = SeededChoices(task.seed, task.index)
+        variant = self._variant = draw_variant(
+            choices, self._plan.source, self._judge.dialect, self._plan.kernels
+        )
+        trial = run_trial(variant, self._judge, choices)
+        if task.audit:
+            self._opinions.jax(variant.case)
+            self._opinions.seed(variant.base)
+            trial.counts["audited"] += 1
+        return Done(trial.counts, trial.suspects)
+
+    def _triage(self, task: Triage) -> Done:
+        self._variant = task.suspect.variant
+        result = investigate(task.suspect, self._judge, self._opinions, task.deadline)
+        done, folder = Done(suspects=result.others), self._plan.folder
+        unconfirmed = folder / "unconfirmed" / task.suspect.signature.id
+        if result.finding is None:
+            done.counts["unconfirmed"] += 1
+            unconfirmed.mkdir(parents=True, exist_ok=True)
+            (unconfirmed / "repro.json").write_text(json.dumps(task.suspect.dump()), encoding="utf-8")
+            return done
+        setting = Setting(self._plan.stack, self._judge.profile, self._plan.limits)
+        listed = Listed.of(result.finding, setting)
+        if listed.id not in task.sizes or listed.size < task.sizes[listed.id]:
+            done.staged = Path(tempfile.mkdtemp(dir=self._judge.workers.cache)) / "finding"
+            self._reporter(result.finding, setting, done.staged)
+            failed, runs = result.finding.rate
+            tries = 1 if failed == runs else 5
+            replays = (run_script(done.staged / "repro.py", setting.stack) for _ in range(tries))
+            if not any(replayed.replay is Replay.FAIL for replayed in replays):
+                shutil.copytree(done.staged, unconfirmed, dirs_exist_ok=True)
+                return Done(Counter(unconfirmed=1), result.others)
+        done.finding = listed
+        return done
+
+    def _keep_tool_error(self, error: Exception, task: Fuzz | Triage) -> None:
+        """Keeps the first example of each kind of error, for a report to tritonfuzz itself."""
+        kind = f"{type(error).__name__} {generalise(str(error).partition(' (line')[0])}"
+        stem = self._plan.folder / "tool-errors" / hashlib.sha256(kind.encode()).hexdigest()[:8]
+        stem.parent.mkdir(exist_ok=True)
+        if not stem.with_suffix(".txt").exists():
+            doing = f"seed {task.seed}, variant {task.index}" if isinstance(task, Fuzz) else "triage"
+            source = self._variant.case.module if self._variant else ""
+            stem.with_suffix(".txt").write_text(
+                f"{doing}\n\n{traceback.format_exc()}\n{source}", encoding="utf-8"
+            )
+            if self._variant:
+                stem.with_suffix(".json").write_text(
+                    json.dumps(dump_variant(self._variant)), encoding="utf-8"
+                )

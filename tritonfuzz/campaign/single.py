@@ -1,0 +1,74 @@
+"""Reducing one stored case, outside any campaign."""
+
+import json
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import CannotRun
+from ..mutations import Variant
+from ..oracle import Disagreement, Judge, Lane, Opinions
+from ..reference import Unevaluable
+from ..stacks import Limits, Replay, Stack, Target, Workers, run_script
+from ..triage import Finding, Suspect, investigate
+from ..triage.finding import load_variant
+from .plan import Reporter, Setting
+from .trial import run_trial
+
+
+@dataclass(frozen=True)
+class Stored:
+    variant: Variant
+    suspect: Suspect | None
+    """How it failed, if it was stored as a failure."""
+
+
+def load_stored(path: Path) -> Stored:
+    """From a finding's folder, a script that tritonfuzz wrote, or the JSON file beside one."""
+    file = path / "repro.json" if path.is_dir() else path.with_suffix(".json")
+    if not file.is_file():
+        raise CannotRun(
+            f"Cannot reduce {path} without {file.name}, which tritonfuzz writes beside each script."
+        )
+    try:
+        stored = json.loads(file.read_bytes())
+        return Stored(load_variant(stored), Suspect.load(stored) if "signature" in stored else None)
+    except (ValueError, KeyError, TypeError) as error:
+        raise CannotRun(f"Cannot read {file}: {error}.") from error
+
+
+def reduce_variant(
+    stored: Stored,
+    stack: Stack,
+    targets: tuple[Target, ...],
+    limits: Limits,
+    seconds: float,
+    reporter: Reporter,
+    folder: Path,
+) -> Finding | None:
+    """Writes the reduced failure into the folder. Returns None if the case does not fail."""
+    earlier = stored.suspect
+    lane = earlier and earlier.signature.identity.kind.lane
+    if earlier and earlier.target and lane is Lane.COMPILE and not targets:
+        targets = (earlier.target,)
+    with Workers(stack, limits) as workers:
+        profile = workers.probe(targets)
+        if lane is Lane.DEVICE and profile.device is None:
+            raise CannotRun("This case failed on a GPU, and there is none here.")
+        judge = Judge(workers, profile)
+        try:
+            suspects = run_trial(stored.variant, judge, None).suspects
+            if not suspects:
+                return None
+            suspect = min(suspects, key=lambda found: found.signature.identity.kind.lane is not lane)
+            folder.mkdir(parents=True, exist_ok=True)
+            with Opinions(profile.dialect) as opinions:
+                finding = investigate(suspect, judge, opinions, time.time() + seconds).finding
+        except (Unevaluable, Disagreement) as error:
+            raise CannotRun(f"The case cannot be held against Triton: {error}.") from error
+    if finding:
+        reporter(finding, Setting(stack, profile, limits), folder)
+        result = run_script(folder / "repro.py", stack)
+        if result.replay is not Replay.FAIL:
+            raise CannotRun(f"{folder / 'repro.py'} does not fail in a fresh process: {result.last_line}")
+    return finding

@@ -1,0 +1,106 @@
+"""A campaign in figures: what the display shows and `summary.json` holds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..oracle import Lane, Result
+from ..stacks import Profile
+from ..triage import Finding, Signature
+from .plan import Setting
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A finding's entry in the campaign's list."""
+
+    id: str
+    title: str
+    signature: Signature
+    statements: int
+    size: int
+    """Of its kernel, in characters."""
+    triton: str
+    new: bool
+    """False for a known bug, and once an earlier run of the campaign has ended with it listed."""
+    hits: int = 0
+
+    @classmethod
+    def of(cls, finding: Finding, setting: Setting) -> Listed:
+        program, signature = finding.failure.case.program, finding.signature
+        triton, new = setting.profile.versions["Triton"], not signature.identity.standing
+        return cls(
+            signature.id, finding.title, signature, len(program.statements), len(program.text), triton, new
+        )
+
+    @property
+    def reproducer(self) -> str:
+        return f"findings/{self.id}/repro.py"
+
+
+@dataclass(frozen=True)
+class Summary:
+    profile: Profile
+    seed: int
+    counts: Mapping[str, float]
+    """Over every run of the campaign."""
+    findings: list[Listed]
+    untriaged: int
+    """Failures that wait to be reduced. The next run takes them up."""
+
+    def count(self, name: str) -> int:
+        return int(self.counts.get(name, 0))
+
+    def under(self, prefix: str) -> dict[str, float]:
+        start = f"{prefix}/"
+        return {
+            name.removeprefix(start): n for name, n in sorted(self.counts.items()) if name.startswith(start)
+        }
+
+    def lane(self, lane: Lane) -> dict[str, int]:
+        return {result.value: self.count(f"{lane}/{result}") for result in Result}
+
+    @property
+    def has_new(self) -> bool:
+        return any(finding.new for finding in self.findings)
+
+    def as_json(self) -> dict[str, Any]:
+        profile, cpu = self.profile, self.under("cpu")
+        return {
+            "format": FORMAT,
+            "seed": self.seed,
+            "versions": profile.versions,
+            "device": profile.device and profile.device.model,
+            "targets": [str(target) for target in profile.targets],
+            "seconds": round(self.counts.get("seconds", 0), 1),
+            **{
+                name: self.count(name)
+                for name in ("variants", "unsupported", "tool_errors", "unconfirmed", "audited")
+            },
+            "untriaged": self.untriaged,
+            "device_inputs": self.count("inputs"),
+            "cpu_seconds": {
+                name: round(cpu.get(name, 0.0), 2) for name in ("compile", "interpreter", "triage", "total")
+            },
+            "lanes": {lane.value: self.lane(lane) for lane in Lane},
+            "interpreter_abstains": profile.interpreter_problem or None,
+            "unsupported_reasons": {reason: int(n) for reason, n in self.under("unsupported").items()},
+            "mutations": {name: int(n) for name, n in self.under("mutation").items()},
+            "findings": [
+                {
+                    "id": finding.id,
+                    "kind": finding.signature.identity.kind.value,
+                    "title": finding.title,
+                    "new": finding.new,
+                    "hits": finding.hits,
+                    "reproducer": finding.reproducer,
+                    "statements": finding.statements,
+                    "triton": finding.triton,
+                }
+                for finding in self.findings
+            ],
+        }

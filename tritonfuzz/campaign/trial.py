@@ -1,0 +1,62 @@
+"""One variant through all three lanes."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..case import Case
+from ..choices import Choices
+from ..mutations import Variant, changed_meaning
+from ..oracle import Disagreement, Judge, Lane, Result, Verdict
+from ..oracle.judge import Run
+from ..reference import evaluate
+from ..triage import Signature, Suspect
+from .variants import FURTHER_INPUTS, on_inputs_of, redrawn
+
+
+@dataclass
+class Trial:
+    counts: Counter[str] = field(default_factory=Counter)
+    """`<lane>/<result>`, `unsupported/<reason>`, `mutation/<name>`, `inputs`, ..."""
+    suspects: list[Suspect] = field(default_factory=list)
+
+
+def run_trial(variant: Variant, judge: Judge, choices: Choices | None) -> Trial:
+    """With no `choices`, only the variant's own inputs run.
+
+    Raises `Unevaluable` or `Disagreement` if the fault is ours, before Triton can be blamed for it.
+    """
+    trial, profile, dialect = Trial(), judge.profile, judge.dialect
+
+    def note(lane: Lane, verdict: Verdict) -> None:
+        trial.counts[f"{lane}/{verdict.result}"] += 1
+        if verdict.result is Result.UNSUPPORTED:
+            trial.counts[f"unsupported/{lane}: {verdict.reason}"] += 1
+            trial.counts["unsupported"] |= lane is not Lane.INTERPRETER
+        if failure := verdict.failure:
+            signature = Signature.of_suspect(failure, dialect)
+            trial.suspects.append(Suspect(signature, on_inputs_of(variant, failure.case), failure.target))
+
+    def evaluated(case: Case) -> Run:
+        return case, evaluate(case, dialect)
+
+    runs = [evaluated(variant.case)]
+    if variant.recipe and (change := changed_meaning(variant, evaluate(variant.base, dialect), runs[0][1])):
+        raise Disagreement(f"a mutation changed the meaning: {change}")
+    trial.counts.update(f"mutation/{step.name}" for step in variant.recipe)
+
+    compiled = [judge.compile(variant.case, target) for target in profile.targets]
+    for verdict in compiled:
+        note(Lane.COMPILE, verdict)
+    if all(verdict.result is Result.UNSUPPORTED for verdict in compiled):
+        return trial
+    launches = profile.device is not None and compiled[0].result is Result.PASSED
+    if choices and launches:
+        runs += [evaluated(redrawn(variant.case, choices, flavour)) for flavour in FURTHER_INPUTS]
+    elif choices and choices.chance(0.5):
+        runs = [evaluated(redrawn(variant.case, choices, choices.pick(FURTHER_INPUTS)))]
+    if launches:
+        note(Lane.DEVICE, judge.launch(runs))
+        trial.counts["inputs"] += len(runs)
+    if not profile.interpreter_problem:
+        note(Lane.INTERPRETER, judge.interpret(*(choices.pick(runs) if choices else runs[0])))
+    return trial

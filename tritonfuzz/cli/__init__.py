@@ -1,0 +1,5 @@
+"""The command line. It holds no logic of its own."""
+
+from .commands import main
+
+__all__ = ["main"]

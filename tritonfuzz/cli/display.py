@@ -1,0 +1,141 @@
+"""A campaign's progress: a live panel on a terminal, and plain lines anywhere else."""
+
+import time
+from pathlib import Path
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from ..campaign import Listed, Summary
+from ..oracle import Lane, Result
+from ..stacks import Profile
+
+_PLAIN_SECONDS = 10
+_LIVE_FINDINGS = 12
+
+
+def lane_notes(profile: Profile) -> list[str]:
+    """What goes unchecked on this stack."""
+    notes = []
+    if profile.device is None:
+        notes.append("No GPU in use: kernels are compiled but not run, so compiled results go unchecked.")
+    if profile.interpreter_problem:
+        notes.append(f"The interpreter lane abstains: {profile.interpreter_problem}.")
+    return notes
+
+
+class Display:
+    def __init__(self, console: Console, folder: Path) -> None:
+        self._console, self._folder = console, folder
+        self._live = Live(console=console, transient=True) if console.is_terminal else None
+        self._first: tuple[float, int] | None = None
+        self._printed = 0.0
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.update(Text("Starting workers and probing Triton...", "dim"))
+            self._live.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def _say(self, text: str, style: str = "") -> None:
+        self._console.print(Text(text, style), soft_wrap=True)
+
+    def progress(self, summary: Summary) -> None:
+        if self._first is None:
+            self._first, self._printed = (time.time(), summary.count("variants")), time.time()
+            profile = summary.profile
+            device = f" on {profile.device.model}" if profile.device else ""
+            targets = ", ".join(map(str, profile.targets))
+            self._say(
+                f"Triton {profile.versions['Triton']}{device}, compiling for {targets}; seed {summary.seed}.",
+                "bold",
+            )
+            for note in lane_notes(profile):
+                self._say(note, "yellow")
+        if self._live:
+            parts = (
+                Text(self._status(summary), "bold"),
+                _lanes(summary),
+                _findings(summary.findings[:_LIVE_FINDINGS]),
+            )
+            self._live.update(Group(*parts))
+        elif time.time() - self._printed >= _PLAIN_SECONDS:
+            self._printed = time.time()
+            self._say(self._status(summary))
+
+    def found(self, finding: Listed) -> None:
+        if not self._live:
+            self._say(f"{_label(finding)} finding {finding.id}: {finding.title}")
+
+    def _status(self, summary: Summary) -> str:
+        started, before = self._first or (time.time(), 0)
+        seconds, variants = time.time() - started, summary.count("variants")
+        new = sum(finding.new for finding in summary.findings)
+        counts = {
+            "new findings": new,
+            "known": len(summary.findings) - new,
+            "to reduce": summary.untriaged,
+            "unsupported": summary.count("unsupported"),
+            "tool errors": summary.count("tool_errors"),
+        }
+        clock = f"{seconds // 60:.0f}:{int(seconds % 60):02}"
+        rate = (variants - before) / max(seconds, 1)
+        return f"{clock}  {variants:,} variants ({rate:.1f}/s), " + ", ".join(
+            f"{n} {what}" for what, n in counts.items()
+        )
+
+    def finish(self, summary: Summary) -> None:
+        self._say(self._status(summary), "bold")
+        if self._live:
+            self._console.print(_lanes(summary))
+        else:
+            for lane in _lanes_in_use(summary):
+                tally = ", ".join(
+                    f"{count:,} {result}" for result, count in summary.lane(lane).items() if count
+                )
+                self._say(f"  {lane}: {tally or 'nothing ran'}")
+        for finding in summary.findings:
+            self._say(
+                f"{_label(finding):5}  {finding.title} (hits: {finding.hits:,})",
+                "red" if finding.new else "dim",
+            )
+            self._say(f"       {self._folder / finding.reproducer}", "dim")
+        asides = [
+            (summary.untriaged, "Failures that wait to be reduced: {}. Run again with --out {}"),
+            (summary.count("unconfirmed"), "Failures that did not come back: {}. See {}/unconfirmed"),
+            (summary.count("tool_errors"), "Faults of tritonfuzz, not of Triton: {}. See {}/tool-errors"),
+        ]
+        notes = [text.format(count, self._folder) for count, text in asides if count]
+        for note in notes + lane_notes(summary.profile):
+            self._say(note, "yellow")
+
+
+def _label(finding: Listed) -> str:
+    return "new" if finding.new else "known"
+
+
+def _lanes_in_use(summary: Summary) -> list[Lane]:
+    profile = summary.profile
+    absent = {Lane.DEVICE: profile.device is None, Lane.INTERPRETER: bool(profile.interpreter_problem)}
+    return [lane for lane in Lane if not absent.get(lane)]
+
+
+def _lanes(summary: Summary) -> Table:
+    table = Table("lane", box=None, header_style="dim")
+    for result in Result:
+        table.add_column(result.value, justify="right")
+    for lane in _lanes_in_use(summary):
+        table.add_row(lane.value, *(f"{count:,}" for count in summary.lane(lane).values()))
+    return table
+
+
+def _findings(findings: list[Listed]) -> Text:
+    lines = (Text(f"{_label(f):5} {f.hits:6,}  {f.title}", "red" if f.new else "dim") for f in findings)
+    return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)

@@ -1,0 +1,183 @@
+"""A finding as an issue that a Triton maintainer can act on."""
+
+import difflib
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..campaign import Setting
+from ..case import Buffer, Case
+from ..oracle import Kind, Lane, Result
+from ..oracle.compare import Symptom
+from ..reference.values import NEGLIGIBLE
+from ..triage import Finding
+
+_SCRIPT_LIMIT = 30_000
+_ROWS = 8
+_LOG_LINES = 25
+_IR_LINE = re.compile(
+    r"\t|\s*([%#^}.$@]|\{-#|//|module|(tt|ttg|scf|cf|llvm)\.|external_res|mlir_repro|\w+: (true|false))"
+)
+
+
+def report(finding: Finding, setting: Setting, script: str) -> str:
+    sections = {
+        "Environment": _environment(finding, setting),
+        "Symptom": _symptom(finding),
+        "Minimal reproducer": _reproducer(finding, script),
+        "A kernel that means the same, and passes": _twin(finding),
+        "How it was found": _origin(finding),
+        "What the other implementations say": _opinions(finding, setting),
+    }
+    texts = {title: "\n\n".join(paragraphs) for title, paragraphs in sections.items()}
+    body = (f"## {title}\n\n{text}" for title, text in texts.items() if text)
+    return "\n\n".join([f"# {escaped(finding.title)}", *body]) + "\n"
+
+
+def escaped(text: str) -> str:
+    """Text that Markdown shows as it is, and that mentions nobody."""
+    return re.sub(r"([\\`*_\[\]<>|#~&$])", r"\\\1", " ".join(text.split())).replace("@", "@\u200b")
+
+
+def fenced(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _environment(finding: Finding, setting: Setting) -> Iterator[str]:
+    profile, failure = setting.profile, finding.failure
+    lines = [", ".join(f"{name} {version}" for name, version in profile.versions.items())]
+    if failure.kind.lane is Lane.DEVICE and (device := profile.device):
+        lines.append(f"{device.model} ({device.target})" + f", driver {device.driver}" * bool(device.driver))
+    elif failure.kind.lane is Lane.COMPILE:
+        lines.append(f"Compiled for {failure.target}; no GPU is needed")
+    else:
+        lines.append("TRITON_INTERPRET=1; no GPU is needed")
+    yield "\n".join(f"- {escaped(line)}" for line in lines)
+
+
+def _symptom(finding: Finding) -> Iterator[str]:
+    failure = finding.failure
+    if mismatch := failure.mismatch:
+        name, wrong = f"`{mismatch.buffer}`", int(mismatch.lanes.sum())
+        share = f"{wrong} of the {mismatch.lanes.size} elements of {name}"
+        yield {
+            Symptom.WRONG: f"{share} are wrong.",
+            Symptom.UNWRITTEN: f"{share} are never written.",
+            Symptom.STRAY: f"The kernel writes {'in' if wrong else 'outside'} {name} where it should not.",
+        }[mismatch.symptom]
+        if mismatch.symptom is not Symptom.STRAY:
+            yield _table(finding)
+    elif failure.kind is Kind.COMPILE_HANG:
+        yield f"The front end accepts the kernel, and the `{failure.identity.place}` stage does not end."
+    else:
+        yield {
+            Kind.COMPILE_CRASH: f"The front end accepts the kernel, and `{failure.identity.place}` fails:",
+            Kind.DEVICE_FAULT: "The kernel stays within its buffers and has no race, yet its launch fails:",
+            Kind.INTERPRETER: "The compiler's front end accepts the kernel, and the interpreter fails:",
+        }[failure.kind]
+        lines = [line[:400] for line in failure.log.splitlines() if line.strip() and not _IR_LINE.match(line)]
+        yield fenced("\n".join(lines[:_LOG_LINES]) or failure.message)
+    failed, runs = finding.rate
+    if failed < runs:
+        yield f"The failure comes and goes: it showed in {failed} of {runs} runs."
+
+
+def _table(finding: Finding) -> str:
+    mismatch = finding.failure.mismatch
+    assert mismatch
+    expected = finding.evaluation.outputs[mismatch.buffer]
+    columns: dict[str, Any] = {"Expected": expected.values, "Actual": mismatch.actual}
+    if mismatch.buffer in finding.jax:
+        columns["JAX"] = finding.jax[mismatch.buffer]
+    lanes = np.flatnonzero(mismatch.lanes)[:_ROWS]
+    if (expected.bound.flat[lanes] > NEGLIGIBLE).any():
+        columns["Most that rounding explains"] = np.where(expected.bound > NEGLIGIBLE, expected.bound, 0.0)
+    rows = [["Element", *columns], ["---:"] * (1 + len(columns))]
+    rows += [[str(lane), *(_shown(column.flat[lane]) for column in columns.values())] for lane in lanes]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _shown(value: Any) -> str:
+    return str(value) if isinstance(value, np.integer | np.bool_) else repr(float(f"{float(value):.9g}"))
+
+
+def _reproducer(finding: Finding, script: str) -> Iterator[str]:
+    yield fenced(_described(finding.failure.case), "python")
+    if not finding.minimal:
+        yield "The time for reduction ran out, so a shorter kernel may fail too."
+    if len(script) > _SCRIPT_LIMIT:
+        yield "The script, with its data, is the attached `repro.py`."
+    else:
+        yield "<details><summary>repro.py: prints PASS or FAIL</summary>"
+        yield fenced(script, "python")
+        yield "</details>"
+
+
+def _described(case: Case) -> str:
+    """The kernel, and its launch in comments."""
+    lines = [f"# grid = {case.launch.grid_size}", *(f"# {k} = {v}" for k, v in case.launch.options.items())]
+    for argument in case.launch.arguments:
+        if isinstance(argument, Buffer):
+            text = f"# {argument.name}: {argument.dtype.numpy.name}{list(argument.shape)}"
+            text += f", strides {argument.strides}" * (len(argument.shape) > 1)
+            lines.append(text + f", {argument.offset} elements past alignment" * bool(argument.offset))
+        else:
+            lines.append(f"# {argument.name} = {argument.value!r}")
+    return "\n".join([case.program.text, *lines])
+
+
+def _difference(passing: Case, failing: Case) -> str:
+    before, after = (_described(case).splitlines() for case in (passing, failing))
+    return fenced("\n".join(difflib.unified_diff(before, after, "passes", "fails", lineterm="", n=2)), "diff")
+
+
+def _twin(finding: Finding) -> Iterator[str]:
+    if twin := finding.twin:
+        yield _difference(twin.case, finding.failure.case)
+        yield f"Why they mean the same: {twin.why}"
+
+
+def _origin(finding: Finding) -> Iterator[str]:
+    variant = finding.variant
+    source, _, name = variant.base.origin.partition(":")
+    if source == "standing":
+        yield "This is a standing fault of the interpreter, which tritonfuzz knows and does not count as new."
+        return
+    origin = f"the seed kernel `{name}`" if source == "corpus" else "a generated kernel"
+    if not variant.recipe:
+        yield f"It was reduced from {origin}, with no mutation."
+        return
+    yield f"It was reduced from {origin} after these mutations, each of which keeps the meaning:"
+    yield "\n".join(f"{number}. **{step.name}.** {step.why}" for number, step in enumerate(variant.recipe, 1))
+    if finding.passing:
+        yield "Before reduction, the kernel passed without the last of them:"
+        yield _difference(finding.passing, variant.case)
+
+
+def _opinions(finding: Finding, setting: Setting) -> Iterator[str]:
+    lines = []
+    if verdict := finding.interpreter:
+        standing = verdict.failure and verdict.failure.identity.standing
+        said = {
+            Result.PASSED: "gives the expected values.",
+            Result.FAILED: f"cannot judge, because of its known fault `{standing}`."
+            if standing
+            else "fails too.",
+        }.get(verdict.result, f"cannot judge: {escaped(verdict.reason or verdict.result)}.")
+        lines.append(f"Triton's interpreter {said}")
+    elif finding.failure.kind.lane is Lane.DEVICE:
+        lines.append(f"Triton's interpreter cannot judge: {escaped(setting.profile.interpreter_problem)}.")
+    if finding.jax:
+        lines.append("JAX, evaluating the reduced kernel operation by operation, gives the expected values.")
+        lines.append(
+            "The expected values come from a Python evaluator on NumPy that shares no code with Triton."
+        )
+    if finding.seed:
+        lines.append(
+            "On the unreduced seed, that evaluator agrees with a plain Python loop and with a JAX program."
+        )
+    if lines:
+        yield "\n".join(f"- {line}" for line in lines)

@@ -1,0 +1,101 @@
+"""The lines of a script that make a launch's tensors, and that check them afterwards."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..case import Buffer, Case, dtypes
+from ..case.image import GUARD
+from ..oracle.compare import Mismatch, Symptom
+from ..reference import Evaluation, Expected
+from ..reference.values import NEGLIGIBLE
+from .literals import listed, number, rounded_up
+
+_FILLERS = (96, 112, 80, 56)
+"""Every type holds these exactly. One that no lane expects marks what has not been written."""
+
+
+@dataclass(frozen=True)
+class Lines:
+    make: list[str]
+    check: list[str]
+    bounded: bool
+    """Whether some check allows for rounding."""
+
+
+def torch_type(buffer: Buffer) -> str:
+    return f"torch.{buffer.dtype.numpy.name}"
+
+
+def _plain(values: Any, buffer: Buffer) -> list[Any]:
+    return list(
+        np.asarray(values)
+        .astype(np.float64 if buffer.dtype.is_float else buffer.dtype.numpy)
+        .ravel()
+        .tolist()
+    )
+
+
+def tensor_lines(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) -> Lines:
+    make, check, bounded = [], [], False
+    for name, buffer in case.launch.buffers.items():
+        expected = evaluation.outputs.get(name)
+        guarded = mismatch is not None and mismatch.symptom is Symptom.STRAY and mismatch.buffer == name
+        guard = GUARD // buffer.dtype.numpy.itemsize if guarded else 0
+        lead = guard + buffer.offset
+        at = (buffer.positions.ravel() + lead).tolist()
+        initial = _initial(buffer, expected, at, lead + buffer.span + guard)
+        storage = f"{name}_storage" if lead else name
+        whole = [int(v) for v in initial] if _whole_numbers(initial) else initial
+        call = f"{storage} = tensor("
+        make.append(f"{call}{listed(whole, lead=len(call) + 20)}, {torch_type(buffer)})")
+        if lead:
+            make.append(f"{name} = {storage}[{lead}:]")
+        if guarded or (expected is not None and (mismatch is None or mismatch.buffer == name)):
+            wanted, bounds = _wanted(buffer, expected, initial, at, mismatch)
+            check.append(f"expected = {listed(wanted, lead=11)}")
+            if bounds:
+                check.append(f"bounds = {listed(bounds, lead=9)}")
+            check.append(f'ok &= check("{name}", {storage}, expected{", bounds" * bool(bounds)})')
+            bounded |= bool(bounds)
+    return Lines(make, check, bounded)
+
+
+def _whole_numbers(values: list[Any]) -> bool:
+    return all(type(v) is float and abs(v) < 2**24 and number(v) == f"{int(v)}.0" for v in values)
+
+
+def _initial(buffer: Buffer, expected: Expected | None, at: list[int], length: int) -> list[Any]:
+    """The whole storage before the launch."""
+    taken = set() if expected is None else set(np.unique(expected.values).tolist())
+    filler = next((value for value in _FILLERS if value not in taken), _FILLERS[0])
+    values = _plain(np.full(length, filler), buffer)
+    given = buffer.data
+    if given is None and expected is not None and buffer.dtype is dtypes.int1:
+        given = ~expected.values
+    if given is not None:
+        for position, value in zip(at, _plain(given, buffer), strict=True):
+            values[position] = value
+    return values
+
+
+def _wanted(
+    buffer: Buffer, expected: Expected | None, initial: list[Any], at: list[int], mismatch: Mismatch | None
+) -> tuple[list[Any], list[float]]:
+    """The whole storage after the launch, with None for anything; and each lane's bound, if any has one."""
+    wanted, bounds = list(initial), [0.0] * len(initial)
+    if expected is None:
+        return wanted, []
+    # Bounds would let a zero of the wrong sign through.
+    signs = mismatch is not None and buffer.dtype.is_float
+    if mismatch is not None and signs:
+        signs = bool((mismatch.actual.astype(np.float64) == expected.values)[mismatch.lanes].all())
+    lanes = zip(at, _plain(expected.values, buffer), expected.bound.flat, expected.written.flat, strict=True)
+    loose = False
+    for position, value, bound, written in lanes:
+        if written:
+            wanted[position] = None if bound == np.inf or (signs and bound) else value
+            if bound and wanted[position] is not None:
+                bounds[position], loose = rounded_up(bound) if bound > NEGLIGIBLE else 0.0, True
+    return wanted, bounds if loose else []

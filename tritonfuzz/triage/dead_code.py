@@ -1,0 +1,79 @@
+"""Removing what cannot affect memory."""
+
+import ast
+
+from ..case import Case, site_of
+from ..case.program import Edit, Program, walk
+from ..case.syntax import reads, writes
+
+_EFFECTS = ("store", "atomic_", "debug_barrier", "assume", "device_assert")
+
+
+def without_dead_code(case: Case) -> Case:
+    """Drops unused assignments, idle branches and loops, and unused helpers and arguments."""
+    program = case.program
+    effectful: set[str] = set()
+    dead: dict[str, Edit] = {}
+    for name, function in program.functions.items():
+        live = _live_statements(program, function, effectful)
+        dead |= {site_of(node): [] for node in _statements(function) if node not in live}
+        if _has_effect(function, effectful):
+            effectful.add(name)
+    return without_unused(case.edited(dead) if dead else case)
+
+
+def without_unused(case: Case) -> Case:
+    """Drops the helpers, module constants and arguments that nothing names."""
+    program = case.program
+    used = reads(program.kernel)
+    unused: dict[str, Edit] = {}
+    for node in reversed(program.tree.body):
+        if (
+            node is program.kernel
+            or ({node.name} if isinstance(node, ast.FunctionDef) else writes(node)) & used
+        ):
+            used |= reads(node)
+        else:
+            unused[site_of(node)] = []
+    case = case.edited(unused) if unused else case
+    idle = {name for name in program.parameters if name not in reads(*program.kernel.body)}
+    if not idle:
+        return case
+    return with_plain_grid(case).without_arguments(*idle)
+
+
+def with_plain_grid(case: Case) -> Case:
+    launch = case.launch
+    return case.with_launch(type(launch)(launch.arguments, tuple(map(str, launch.grid_size)), launch.options))
+
+
+def _statements(function: ast.FunctionDef) -> list[ast.stmt]:
+    return [node for node in walk(function) if isinstance(node, ast.stmt) and node is not function]
+
+
+def _has_effect(node: ast.AST, effectful: set[str]) -> bool:
+    return any(
+        (isinstance(part, ast.Attribute) and part.attr.startswith(_EFFECTS))
+        or (isinstance(part, ast.Name) and part.id in effectful)
+        for part in walk(node)
+    )
+
+
+def _head(statement: ast.stmt) -> ast.AST:
+    """A statement without the statements that it holds."""
+    return getattr(statement, "test", None) or getattr(statement, "iter", statement)
+
+
+def _live_statements(program: Program, function: ast.FunctionDef, effectful: set[str]) -> set[ast.stmt]:
+    statements = _statements(function)
+    assigned = {statement: writes(_head(statement)) for statement in statements}
+    pending = [s for s in statements if isinstance(s, ast.Return) or _has_effect(_head(s), effectful)]
+    live: set[ast.stmt] = set()
+    while pending:
+        if (statement := pending.pop()) in live or statement is function:
+            continue
+        live.add(statement)
+        needed = reads(_head(statement))
+        pending += [other for other in statements if assigned[other] & needed]
+        pending += [node for node in program.ancestors(site_of(statement)) if isinstance(node, ast.stmt)]
+    return live

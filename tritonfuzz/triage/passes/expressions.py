@@ -1,0 +1,137 @@
+"""Passes that put something simpler in an expression's place."""
+
+import ast
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...case import Case, Scalar, dtypes, site_of
+from ...case.program import walk
+from ...case.syntax import changed, expression, statements
+from ...reference import Tensor, Tile
+from ..problem import Problem
+from ..size import is_literal, is_ramp
+from .tiles import loaded
+
+_COMPUTED = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.IfExp, ast.Subscript)
+
+
+def load_recorded_values(problem: Problem) -> None:
+    """Cuts off a whole computation by reading its result from memory, last statement first."""
+    for statement in problem.each(ast.Assign, reverse=True):
+        tile = problem.facts.tile(statement.value)
+        if tile and not is_ramp(statement.value) and not is_literal(statement.value):
+            any(map(problem.attempt, _recorded(problem, statement.value, tile)))
+
+
+def simplify_expressions(problem: Problem) -> None:
+    for statement in problem.each(ast.stmt, reverse=True):
+        head = getattr(statement, "test", None) or getattr(statement, "iter", statement)
+        if isinstance(statement, ast.FunctionDef):
+            continue
+        for site in [site_of(node) for node in walk(head) if isinstance(node, _COMPUTED)]:
+            if site in problem.case.program:
+                node = problem.case.program[site]
+                if (tile := problem.facts.tile(node)) and not is_ramp(node) and not is_literal(node):
+                    any(map(problem.attempt, _simpler(problem, node, tile)))
+
+
+def _simpler(problem: Problem, node: ast.expr, tile: Tile) -> Iterator[Case]:
+    case, facts, site = problem.case, problem.facts, site_of(node)
+    parts = [part for part in walk(node) if part is not node and isinstance(part, ast.expr)]
+    alike = [part for part in parts if facts.tile(part) == tile]
+    # A cast or a broadcast may not matter even though it changes the type.
+    operands = [
+        part for part in parts if (t := facts.tile(part)) and t.shape == tile.shape and not t.dtype.is_pointer
+    ]
+    for part in dict.fromkeys([*alike[:3], *operands[:1]] if not tile.dtype.is_pointer else alike[:2]):
+        yield case.edited({site: part})
+    if isinstance(node, ast.BinOp) and tile.dtype.is_pointer and not alike:
+        yield case.edited({site: node.left})
+    yield from _recorded(problem, node, tile)
+    scope = facts.scope(case.program.statement_of(site))
+    for name in [name for name, found in scope.items() if found == tile][:1]:
+        yield case.edited({site: expression(name)})
+
+
+def _recorded(problem: Problem, node: ast.expr, tile: Tile) -> Iterator[Case]:
+    """The case with the value that the expression first had: as a constant, an argument or a load."""
+    if tile.dtype.is_pointer:
+        return
+    case, site = problem.case, site_of(node)
+    seen = [value for value in problem.evaluation.values.get(site, []) if isinstance(value, Tensor)]
+    values = seen[0].values if seen else np.ones(tile.shape, tile.dtype.numpy)
+    first = values.flat[0].item()
+    plain = not tile.shape and tile.dtype in (dtypes.int32, dtypes.float32)
+    if (values == values.flat[0]).all():
+        template = "VALUE" if plain else "tl.full(SHAPE, VALUE, TYPE)"
+        yield case.edited({site: expression(template, SHAPE=tile.shape, VALUE=first, TYPE=tile.dtype)})
+    elif tile.dtype is dtypes.int32 and np.array_equal(values, np.arange(tile.size)):
+        yield case.edited({site: expression(f"tl.arange(0, {tile.size})")})
+    if not problem.in_kernel(node):
+        return
+    if not tile.shape and tile.dtype is dtypes.int32 and first != 1:
+        name = case.program.fresh("n")
+        yield case.with_arguments(Scalar(name, first)).edited({site: expression(name)})
+    elif tile.dtype is not dtypes.int1 or problem.dialect.bool_loads:
+        extended, load = loaded(case, tile, values)
+        yield extended.edited({site: load})
+
+
+def drop_optional_arguments(problem: Problem) -> None:
+    """Masks, cache modifiers, accumulators, loop options and the like."""
+    for node in problem.each(ast.Call):
+        site = site_of(node)
+        if site not in problem.facts.calls:
+            continue
+        names = list(problem.facts.calls[site].arguments)
+        spare = [
+            *(keyword.arg for keyword in node.keywords),
+            *(n for n in ("acc", "other", "mask") if n in names),
+        ]
+        groups = [("mask", "other")] * ("mask" in names) + [(name,) for name in dict.fromkeys(spare)]
+        for group in groups:
+            call = problem.facts.calls.get(site)
+            if call and (given := [name for name in group if name in call.arguments]):
+                problem.attempt(problem.case.edited({site: call.with_arguments(**dict.fromkeys(given))}))
+
+
+def use_built_in_combiners(problem: Problem) -> None:
+    """Tries `cumsum` for a scan and `sum` for a reduction, on each operand apart."""
+    for node in problem.each(ast.Call):
+        call = problem.facts.calls.get(site_of(node))
+        if call is None or call.name not in ("associative_scan", "reduce"):
+            continue
+        arguments = call.arguments
+        name, option = ("cumsum", "reverse") if call.name == "associative_scan" else ("sum", "keep_dims")
+        template = (
+            f"tl.{name}(X, AXIS" + f", {option}=True" * bool(problem.facts.const(arguments.get(option))) + ")"
+        )
+        operands = arguments["input"]
+        several = isinstance(operands, ast.Tuple)
+        calls = [
+            expression(template, X=x, AXIS=arguments["axis"]) for x in getattr(operands, "elts", [operands])
+        ]
+        problem.attempt(
+            problem.case.edited({call.site: ast.Tuple(calls, ast.Load()) if several else calls[0]})
+        )
+
+
+def split_tuples(problem: Problem) -> None:
+    """`a, b = x, y` as two statements, and `(x, y)[0]` as `x`, so that each part can go alone."""
+    for node in problem.each((ast.Assign, ast.Subscript)):
+        match node:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+                pairs = zip(targets, values, strict=False)
+                parts = [changed(node, targets=[target], value=value) for target, value in pairs]
+                split = problem.case.edited({site_of(node): parts})
+                _ = problem.attempt(split) or problem.adopt_if_failing(split)
+            case ast.Subscript(value=ast.Tuple(elts=values), slice=ast.Constant(value=int(index))):
+                problem.attempt(problem.case.edited({site_of(node): values[index]}))
+
+
+def overwrite_updates(problem: Problem) -> None:
+    """`x += y` as `x = y`."""
+    for node in problem.each(ast.AugAssign):
+        assignment = statements(f"{ast.unparse(node.target)} = VALUE", VALUE=node.value)
+        problem.attempt(problem.case.edited({site_of(node): assignment}))

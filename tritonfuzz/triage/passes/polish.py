@@ -1,0 +1,116 @@
+"""The last passes, which make a minimal kernel read as a person would write it."""
+
+import ast
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...case import Buffer, Case, Launch, Program, Scalar, Site, site_of
+from ...case.program import Edit, walk
+from ...case.syntax import changed, expression, reads, statements, writes
+from ..dead_code import with_plain_grid
+from ..problem import Problem
+from ..size import is_literal, is_ramp
+from .inlining import inlined_variable
+
+_LINE = 72
+
+
+def polish(problem: Problem) -> None:
+    """Applies all the steps at once, or else each that keeps the failure."""
+    steps = (_name_ramps, _inline_single_uses, _plain_names)
+    case = problem.case
+    for step in steps:
+        case = step(case)
+    if not problem.adopt_if_failing(case):
+        for step in steps:
+            problem.adopt_if_failing(step(problem.case))
+
+
+def _name_ramps(case: Case) -> Case:
+    """Gives a variable to each index expression that is repeated, then to each repeated `arange`."""
+    for whole in (True, False):
+        kernel, found = case.program.kernel, defaultdict[str, list[ast.expr]](list)
+        for node in walk(kernel):
+            if isinstance(node, ast.BinOp if whole else ast.Call) and is_ramp(node):
+                parent = next(case.program.ancestors(site_of(node)))
+                if not (whole and is_ramp(parent)):
+                    found[ast.unparse(node)].append(node)
+        for nodes in reversed(found.values()):
+            if len(nodes) > 1:
+                name = case.program.fresh("tile" if whole else "index")
+                case = case.edited({site_of(node): expression(name) for node in nodes})
+                first = case.program.kernel.body[0]
+                case = case.edited(
+                    {site_of(first): statements(f"{name} = RAMP\nFIRST", RAMP=nodes[0], FIRST=first)}
+                )
+    return case
+
+
+def _inline_single_uses(case: Case) -> Case:
+    for site in [site_of(node) for node in case.program.kernel.body if isinstance(node, ast.Assign)]:
+        statement = case.program[site]
+        uses = [n for n in walk(case.program.kernel) if isinstance(n, ast.Name) and n.id in writes(statement)]
+        if len(uses) != 2 or is_literal(statement.value):
+            continue
+        user = case.program.statement_of(site_of(uses[1]))
+        short = len(ast.unparse(user)) + len(ast.unparse(statement.value)) <= _LINE
+        # A load reads better on a line of its own.
+        if short and user in case.program.kernel.body and "tl.load" not in ast.unparse(statement.value):
+            case = inlined_variable(case, statement) or case
+    return case
+
+
+def _names(*stems: str) -> Iterator[str]:
+    return (f"{stem}{number or ''}" for number in itertools.chain([0], itertools.count(2)) for stem in stems)
+
+
+def _plain_names(case: Case) -> Case:
+    case = with_plain_grid(case)
+    program, launch = case.program, case.launch
+    kernel = program.kernel
+    outside = reads(kernel) - writes(kernel) - set(program.parameters)
+    pools = {
+        "input": _names("x_ptr", "y_ptr", "z_ptr"),
+        "output": _names("out_ptr"),
+        "scalar": _names("n", "m", "p", "q"),
+        "index": _names("i", "j", "k"),
+        "loop": _names("t", "s", "r"),
+        "value": _names("x", "y", "z", "a", "b", "c", "d"),
+    }
+
+    def pool_of(argument: object) -> str:
+        if isinstance(argument, Buffer):
+            return "output" if argument.writable else "input"
+        return "scalar" if isinstance(argument, Scalar) else ""
+
+    arguments = sorted(launch.arguments, key=lambda argument: [*pools, ""].index(pool_of(argument)))
+    kinds = {argument.name: pool_of(argument) for argument in arguments}
+    for node in walk(kernel):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            parent = next(program.ancestors(site_of(node)))
+            value = getattr(parent, "value", None)
+            kind = "index" if isinstance(value, ast.Call) and is_ramp(value) else "value"
+            plain = node.id == "_" or node.id.startswith("tile")
+            kinds.setdefault(node.id, "" if plain else "loop" if isinstance(parent, ast.For) else kind)
+    kept = outside | {name for name, kind in kinds.items() if not kind}
+    names = {
+        old: next(n for n in pools[kind] if n not in kept) if kind else old for old, kind in kinds.items()
+    }
+
+    edits: dict[Site, Edit] = {}
+    for node in walk(kernel):
+        if isinstance(node, ast.Name) and node.id in names:
+            edits[site_of(node)] = changed(node, id=names[node.id])
+    for node in (node for decorator in kernel.decorator_list for node in walk(decorator)):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and node.value in names:
+            edits[site_of(node)] = ast.Constant(names[node.value])
+    program = program.replace(edits)
+    annotations = {parameter.arg: parameter.annotation for parameter in kernel.args.args}
+    parameters = [ast.arg(names[argument.name], annotations[argument.name]) for argument in arguments]
+    name = kernel.name if "kernel" in program.names else "kernel"
+    renamed = changed(program.kernel, name=name, args=changed(kernel.args, args=parameters))
+    program = Program.parse(program.replace({site_of(kernel): renamed}).text)
+    arguments = [replace(argument, name=names[argument.name]) for argument in arguments]
+    return Case(program, Launch(tuple(arguments), launch.grid, launch.options), case.origin)

@@ -1,0 +1,37 @@
+"""The plainest way to read or write a whole tile."""
+
+import ast
+
+import numpy as np
+
+from ...case import Array, Buffer, Case, Role
+from ...case.launch import row_major
+from ...case.syntax import expression, statements
+from ...reference import Tile
+
+
+def _address(pointer: str, shape: tuple[int, ...]) -> str:
+    terms = []
+    for axis, (extent, stride) in enumerate(zip(shape, row_major(shape), strict=True)):
+        index = ", ".join(":" if other == axis else "None" for other in range(len(shape)))
+        terms.append(
+            f"tl.arange(0, {extent})" + f"[{index}]" * (len(shape) > 1) + f" * {stride}" * (stride > 1)
+        )
+    return f"{pointer} + ({' + '.join(terms)})" if terms else pointer
+
+
+def loaded(case: Case, tile: Tile, values: Array) -> tuple[Case, ast.expr]:
+    """The case with a new input that holds the values, and the expression that loads them."""
+    name = case.program.fresh("in_ptr")
+    with np.errstate(all="ignore"):
+        buffer = Buffer(name, tile.dtype, (tile.size,), Role.FIXED, data=values)
+    return case.with_arguments(buffer), expression(f"tl.load({_address(name, tile.shape)})")
+
+
+def stored(case: Case, tile: Tile, value: ast.expr) -> tuple[Case, list[ast.stmt]]:
+    """The case with a new output, and the statement that stores the value there."""
+    name = case.program.fresh("out_ptr")
+    buffer = Buffer(name, tile.dtype, (tile.size,), Role.OUTPUT)
+    return case.with_arguments(buffer), statements(
+        f"tl.store({_address(name, tile.shape)}, VALUE)", VALUE=value
+    )

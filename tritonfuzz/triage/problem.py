@@ -1,0 +1,120 @@
+"""A reduction in progress: the simplest case so far that is valid and fails in the same way."""
+
+import time
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from ..case import Buffer, Case, Constexpr, Site, site_of
+from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
+from ..oracle.harden import harden, relies_on_custom
+from ..reference import Evaluation, Facts, Unevaluable, evaluate, survey
+from .dead_code import without_dead_code, without_unused
+from .size import size
+
+HANG_SHARE = 1 / 8
+"""Of the compile limit: a candidate that takes this long is taken to hang, until the final check."""
+
+
+class OutOfTime(Exception):
+    pass
+
+
+class Problem:
+    def __init__(self, judge: Judge, failure: Failure, deadline: float, repeats: int = 1) -> None:
+        """A candidate counts as failing if it does so once in `repeats` runs."""
+        self.judge, self.dialect = judge, judge.dialect
+        self.deadline, self.repeats = deadline, repeats
+        self.keeps_dead_code = False
+        """Some compiler failures need a value that nothing uses."""
+        self.others: dict[Identity, Failure] = {}
+        """Different failures that candidates ran into."""
+        self._outcomes: dict[Hashable, Failure | None] = {}
+        self._adopt(failure)
+
+    def _adopt(self, failure: Failure) -> None:
+        self.failure, self.case, self.size = failure, failure.case, size(failure.case)
+        self.facts: Facts = survey(self.case, self.dialect)
+        self.evaluation: Evaluation = evaluate(self.case, self.dialect, record=True)
+
+    def each(self, kinds: Any, reverse: bool = False) -> Iterator[Any]:
+        """The nodes of some kinds outside combiners, as each stands in the best case when its turn comes."""
+        sites = [site_of(node) for node in self.case.program.nodes if isinstance(node, kinds)]
+        for site in reversed(sites) if reverse else sites:
+            if site in self.case.program and isinstance(node := self.case.program[site], kinds):
+                function = self.case.program.function_of(site) if self._in_function(site) else None
+                if function is None or function.name not in self.facts.combiners:
+                    yield node
+
+    def _in_function(self, site: Site) -> bool:
+        program = self.case.program
+        return [program[site], *program.ancestors(site)][-1] in program.functions.values()
+
+    def in_kernel(self, node: Any) -> bool:
+        program = self.case.program
+        return program.kernel in program.ancestors(site_of(node))
+
+    def attempt(self, case: Case, only_if: Callable[[Evaluation], Any] | None = None) -> bool:
+        """Adopts a candidate, rid of its dead code, if it is simpler and still fails."""
+        case = without_unused(case) if self.keeps_dead_code else without_dead_code(case)
+        return size(case) < self.size and self.adopt_if_failing(case, only_if)
+
+    def adopt_if_failing(self, case: Case, only_if: Callable[[Evaluation], Any] | None = None) -> bool:
+        if time.time() > self.deadline:
+            raise OutOfTime
+        evaluation = self.valid(case)
+        if evaluation is None or (only_if and not only_if(evaluation)):
+            return False
+        if failure := self.fails(case, evaluation):
+            self._adopt(failure)
+        return failure is not None
+
+    def valid(self, case: Case) -> Evaluation | None:
+        try:
+            survey(case, self.dialect)
+            evaluation = evaluate(case, self.dialect)
+        except Unevaluable:
+            return None
+        runs = self.failure.kind.lane is not Lane.COMPILE
+        return None if runs and (relies_on_custom(evaluation) or not evaluation.written_lanes) else evaluation
+
+    def hardened(self, case: Case, evaluation: Evaluation) -> Case:
+        runs = self.failure.kind.lane is not Lane.COMPILE
+        return harden(case, evaluation, self.dialect) if runs else case
+
+    def fails(self, case: Case, evaluation: Evaluation) -> Failure | None:
+        key = self._fingerprint(case)
+        if key not in self._outcomes:
+            runs = (self._run(case, evaluation) for _ in range(self.repeats))
+            self._outcomes[key] = next(filter(None, runs), None)
+        known = self._outcomes[key]
+        # A compile does not see the data, so it may have been made for another case.
+        return replace(known, case=case) if known and known.kind.lane is Lane.COMPILE else known
+
+    def passes(self, case: Case, evaluation: Evaluation) -> bool:
+        return self.judge.retry(self.failure, case, evaluation, self._seconds).result is Result.PASSED
+
+    @property
+    def _seconds(self) -> float | None:
+        hangs = self.failure.kind is Kind.COMPILE_HANG
+        return self.judge.workers.limits.compile_seconds * HANG_SHARE if hangs else None
+
+    def _run(self, case: Case, evaluation: Evaluation) -> Failure | None:
+        failure = self.judge.retry(self.failure, case, evaluation, self._seconds).failure
+        if failure is None or failure.identity == self.failure.identity:
+            return failure
+        if failure.kind is not Kind.COMPILE_HANG and not failure.identity.standing:
+            self.others.setdefault(failure.identity, failure)
+        return None
+
+    def _fingerprint(self, case: Case) -> Hashable:
+        runs = self.failure.kind.lane is not Lane.COMPILE
+        parts: list[Hashable] = [case.program.text, repr(case.launch.options), runs and case.launch.grid_size]
+        for argument in case.launch.arguments:
+            if isinstance(argument, Buffer):
+                contents = argument.data is not None and argument.data.tobytes()
+                parts.append((argument.dtype, argument.offset, runs and (argument.span, hash(contents))))
+            else:
+                exact = runs or isinstance(argument, Constexpr)
+                parts.append(repr(argument.value) if exact else argument.specialisation)  # type: ignore[union-attr]
+        return tuple(parts)

@@ -1,0 +1,86 @@
+"""Shrinking a failure: the recipe, then the kernel, then shapes and data."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from ..mutations import Variant, replay
+from ..oracle import Kind
+from ..reference import Unevaluable, evaluate
+from .passes import expressions, inlining, launch, statements
+from .passes.polish import polish
+from .problem import OutOfTime, Problem
+
+Pass = Callable[[Problem], None]
+
+_OPENING: tuple[Pass, ...] = (
+    statements.drop_dead_code,
+    statements.keep_wrong_output,
+    inlining.fold_constants,
+    statements.run_one_program,
+)
+"""Cheap passes that remove much."""
+
+_ROUND: tuple[Pass, ...] = (
+    statements.store_an_intermediate,
+    statements.delete_statements,
+    statements.unwrap_control_flow,
+    inlining.inline_helpers,
+    expressions.use_built_in_combiners,
+    expressions.split_tuples,
+    inlining.fold_scalars,
+    inlining.fold_constants,
+    inlining.drop_identities,
+    statements.run_one_program,
+    expressions.load_recorded_values,
+    statements.simplify_stores,
+    launch.reset_options,
+    launch.shrink_tiles,
+    inlining.inline_trivial_variables,
+    expressions.drop_optional_arguments,
+    expressions.overwrite_updates,
+    expressions.simplify_expressions,
+    launch.shrink_numbers,
+    launch.use_plain_types,
+    statements.drop_dead_code,
+)
+
+_CLOSING: tuple[Pass, ...] = (launch.trim_buffers, launch.simplify_data, polish)
+
+
+def shrink_recipe(problem: Problem, variant: Variant) -> Variant:
+    """The variant with every mutation dropped that the failure does not need."""
+    with suppress(OutOfTime):
+        index = len(variant.recipe)
+        while index := min(index, len(variant.recipe)):
+            index -= 1
+            recipe = variant.recipe[:index] + variant.recipe[index + 1 :]
+            with suppress(Unevaluable):
+                shorter = replay(variant.base, recipe, problem.dialect)
+                if problem.adopt_if_failing(
+                    problem.hardened(shorter.case, evaluate(shorter.case, problem.dialect))
+                ):
+                    variant = shorter
+    return variant
+
+
+def shrink_case(problem: Problem) -> bool:
+    """Runs the passes until none helps. Returns False if time ran out first."""
+    finished = False
+    with suppress(OutOfTime):
+        for step in _OPENING:
+            step(problem)
+        # A round ends the work once every pass has seen the best case.
+        fruitless, rounds = 0, _ROUND * 20
+        for step in rounds:
+            before = problem.size
+            step(problem)
+            fruitless = fruitless + 1 if problem.size == before else 0
+            if fruitless == len(_ROUND):
+                break
+        finished = True
+    if finished or problem.failure.kind is not Kind.COMPILE_HANG:
+        problem.deadline = math.inf
+        for step in _CLOSING:
+            step(problem)
+    return finished

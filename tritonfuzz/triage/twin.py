@@ -1,0 +1,54 @@
+"""A kernel that means the same as the reduced one and passes: the sharpest hint that a report can give."""
+
+import ast
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ..case import Case, site_of
+from ..mutations import MUTATIONS, Mutation, Variant, changed_meaning
+from ..reference import Unevaluable
+from .dead_code import without_dead_code
+from .passes.statements import unwrapped
+from .problem import Problem
+
+_TRIES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Twin:
+    case: Case
+    why: str
+
+
+def find_twin(problem: Problem, recipe: tuple[Mutation, ...]) -> Twin | None:
+    """Undoes the recipe's mutations first, then tries other ones."""
+    tries = 0
+    for twin in _candidates(problem, recipe):
+        evaluation = problem.valid(twin.case)
+        if evaluation is None or changed_meaning(
+            Variant(problem.case, (), twin.case), problem.evaluation, evaluation
+        ):
+            continue
+        if problem.passes(twin.case, evaluation):
+            return twin
+        if (tries := tries + 1) == _TRIES:
+            break
+    return None
+
+
+def _candidates(problem: Problem, recipe: tuple[Mutation, ...]) -> Iterator[Twin]:
+    case, facts = problem.case, problem.facts
+    for node in problem.each((ast.If, ast.For, ast.While)):
+        part = "branch that is taken" if isinstance(node, ast.If) else "loop's one trip"
+        plain = without_dead_code(case.edited({site_of(node): unwrapped(problem, node)[0]}))
+        yield Twin(plain, f"The passing kernel has the {part} written out, with no control flow around it.")
+    # The rarer a mutation's sites, the more it is about what this kernel does.
+    options = {kind: list(itertools.islice(kind.candidates(case, facts), 50)) for kind in MUTATIONS.values()}
+    used = {type(step) for step in recipe}
+    for kind in sorted(options, key=lambda kind: (kind not in used, len(options[kind]))):
+        for mutation in options[kind][:2]:
+            try:
+                yield Twin(mutation.apply(case, facts), mutation.why)
+            except Unevaluable:
+                continue
