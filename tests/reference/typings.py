@@ -20,6 +20,28 @@ def pair():
     return 1, 2
 
 @triton.jit
+def either(i):
+    if tl.sum(i, 0) > 0:
+        return 1
+    return 2
+
+@triton.jit
+def unpacked(x):
+    a, b = 1, 2
+    return x + a
+
+@triton.jit
+def indexed(x):
+    both = (1, 2)
+    return x + both[0]
+
+@triton.jit
+def counted(x):
+    for k in tl.static_range(1):
+        y = x + k
+    return y
+
+@triton.jit
 def plus(x, y):
     return x + y
 """
@@ -63,6 +85,8 @@ UNARY = [
     "tl.load(p_int32 + {0})",
     "{0} + one()",
     "{0} + pair()[0]",
+    "{0} + either(i)",
+    *(f"{helper}({{0}})" for helper in ("unpacked", "indexed", "counted")),
     "plus({0}, 1)",
     "plus({0}, 1.5)",
     "{0} + (1 if i.shape[0] > 1 else 2)",
@@ -96,7 +120,7 @@ def _kernel(lines):
     body = "\n".join(["i = tl.arange(0, 32)", *loads, *lines])
     return kernel(
         body,
-        HELPERS if re.search(r"one\(|pair\(|plus\(", body) else "",
+        HELPERS if re.search(r"(?<![.\w])\w+\(", body) else "",
         **{f"p_{name}": output(name, 32) for name in used},
     )
 

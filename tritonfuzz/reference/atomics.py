@@ -69,7 +69,7 @@ class Atomics:
             np.full(pointer.values.size, UNDEFINED),
         )
         for region, lanes, at in memory.locate(pointer, mask, "load"):
-            held = reinterpreted(_held(region, at), dtype)
+            held = reinterpreted(region.held(at), dtype)
             values[lanes], error[lanes] = held.values, held.bound
             if region.buffer.writable:
                 memory.forbid(region, at, "load", store=region.writes)
@@ -129,12 +129,8 @@ def _lanes(tensor: Tensor, lanes: Array) -> Tensor:
     return tensor.moved(lambda array: array.ravel()[lanes])
 
 
-def _held(region: Region, at: Array) -> Tensor:
-    return Tensor(region.buffer.dtype, region.values[at], region.error[at])
-
-
 def _exchange(region: Region, at: Array, new: Tensor, compare: Tensor | None) -> None:
-    held = _held(region, at)
+    held = region.held(at)
     swap, unsure = np.ones(at.size, bool), np.zeros(at.size, bool)
     if compare is not None:
         # The comparison is of bits.
@@ -148,7 +144,7 @@ def _combine(region: Region, ufunc: np.ufunc, at: Array, operand: Tensor) -> Non
     ufunc.at(region.values, at, operand.values)
     np.maximum.at(region.error, at, operand.full_bound)
     if operand.dtype.is_float:
-        held = either_zero(_held(region, at))
+        held = either_zero(region.held(at))
         unsure = np.isnan(held.values) | (np.isinf(held.values) & (held.full_bound > 0))
         region.error[at] = held.bound + undefined_where(unsure)
 
@@ -160,7 +156,7 @@ def _add_floats(region: Region, history: _History, at: Array, operand: Tensor, a
         return Summation.of(Tensor(tensor.dtype, tensor.values, tensor.bound + flushed))
 
     sums, dtype = history.sums, operand.dtype
-    start, added = terms(_held(region, at[anew])), terms(operand)
+    start, added = terms(region.held(at[anew])), terms(operand)
     for name, array in sums.items():
         array[at[anew]] = getattr(start, name)
         (np.minimum if name == "grain" else np.add).at(array, at, getattr(added, name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, reduce
 from math import prod
 from typing import Any
 
@@ -54,7 +54,8 @@ def compile_time(function: Callable[..., Value]) -> Builtin:
 
 def _extreme(name: str, python: Callable[..., Value]) -> Builtin:
     def apply(run: Run, *values: Value) -> Value:
-        if not any(isinstance(value, Tensor) for value in values):
+        folds = run.folding or run.dialect.folds_extremes
+        if folds and not any(isinstance(value, Tensor) for value in values):
             return python(*values)
         return reduce(lambda a, b: OPERATIONS[name](run, a, b), values)
 
@@ -103,12 +104,19 @@ _DTYPE_TESTS: dict[str, Callable[[DType], bool]] = {
 }
 
 
+@cache
+def _member(module: str, name: str) -> Value:
+    if name in _MEMBERS[module]:
+        return _MEMBERS[module][name]
+    if module == "tl" and name in OPERATIONS:
+        return Operation(name)
+    raise Unknown(f"the reference does not know {module}.{name}")
+
+
 def attribute(run: Run, owner: Value, name: str) -> Value:
+    if isinstance(owner, Module):
+        return _member(owner.name, name)
     match owner, name:
-        case Module(module), _ if name in _MEMBERS[module]:
-            return _MEMBERS[module][name]
-        case Module("tl"), _ if name in OPERATIONS:
-            return Operation(name)
         case Tensor(), "dtype":
             return owner.dtype
         case Tensor() | TensorType(), "shape":
@@ -137,8 +145,7 @@ def attribute(run: Run, owner: Value, name: str) -> Value:
             return owner
         case int() | float(), _:
             raise Rejected(f"a compile-time number has no attribute {name}")
-    described = owner.name if isinstance(owner, Module) else type(owner).__name__.lower()
-    raise Unknown(f"the reference does not know {described}.{name}")
+    raise Unknown(f"the reference does not know {type(owner).__name__.lower()}.{name}")
 
 
 def subscript(run: Run, owner: Value, index: Any) -> Value:

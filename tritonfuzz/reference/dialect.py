@@ -24,6 +24,10 @@ class Dialect:
     dot_names_acc: bool = True
     """A dot's accumulator must have `out_dtype`, even where the product's type ignores that."""
     integer_clamp: bool = False
+    folds_extremes: bool = True
+    """Python's `min` and `max` of compile-time numbers are compile-time numbers."""
+    constant_returns: bool = False
+    """A number that a helper returns stays a compile-time one, unless a run-time branch picks it."""
     narrow_random: bool = True
     """`randint` gives 32 bits for a 64-bit offset too."""
     zero_fill: bool = True

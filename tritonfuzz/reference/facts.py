@@ -8,22 +8,23 @@ from __future__ import annotations
 
 import ast
 import inspect
-from collections.abc import Container, Iterator
+from collections.abc import Container, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from ..case import Case, Site, site_of
+from ..case import Case, DType, Site, site_of
 from ..case.syntax import changed, expression, writes
 from .attributes import Operation
 from .dialect import Dialect
 from .errors import Unevaluable, require
+from .expressions import Scope
 from .ops import Range, to_tensor
 from .run import OPERATIONS, Helper
 from .values import Const, Tensor, Tile, Value, type_of
-from .walker import Return, Scope, Walker
+from .walker import Return, Walker
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,30 @@ def survey(case: Case, dialect: Dialect) -> Facts:
     return surveyor.facts
 
 
+_REMEMBERED = 50_000
+
+
+@cache
+def _operator_results(dialect: Dialect) -> dict[Hashable, Tensor]:
+    """Most expressions are operators, and their types repeat from one survey to the next."""
+    return {}
+
+
+def _signature(op: ast.AST, operands: tuple[Value, ...]) -> Hashable | None:
+    """All that the type of a run-time operator depends on."""
+    key: list[Any] = [type(op)]
+    for x in operands:
+        if not isinstance(x, Tensor | int | float):
+            return None
+        key += (x.dtype, x.shape) if isinstance(x, Tensor) else (type(x), x)
+    return tuple(key) if isinstance(operands[0], Tensor) or isinstance(operands[-1], Tensor) else None
+
+
+@cache
+def _stand_in(dtype: DType, shape: tuple[int, ...]) -> Tensor:
+    return Tensor(dtype, 1).moved(lambda lane: np.broadcast_to(lane, shape))
+
+
 class _Surveyor(Walker):
     surveying = True
 
@@ -134,6 +159,9 @@ class _Surveyor(Walker):
         self.facts = Facts(dialect)
         self._returned: list[Value] = []
         self._loops = 0
+        self._results = _operator_results(dialect)
+        if len(self._results) > _REMEMBERED:
+            self._results.clear()
 
     def execute(self, statement: ast.stmt) -> None:
         if not self.folding:
@@ -150,6 +178,15 @@ class _Surveyor(Walker):
             if isinstance(callee, Operation):
                 self.facts.calls[site_of(node)] = Call(node, callee.name, bool(callee.receiver))
         return value
+
+    def operate(self, op: ast.AST, *operands: Value) -> Value:
+        key = _signature(op, operands)
+        if self.tracing or key is None:
+            return super().operate(op, *operands)
+        if (result := self._results.get(key)) is None:
+            result = super().operate(op, *operands)
+            result = self._results[key] = _stand_in(result.dtype, result.shape)
+        return result
 
     def function_body(self, definition: ast.FunctionDef) -> Value:
         if self.tracing:

@@ -40,13 +40,29 @@ class Expected:
         return np.asarray(self.written & (self.bound <= np.maximum(0.01 * np.abs(magnitude), NEGLIGIBLE)))
 
 
+def _base(buffer: Buffer, number: int) -> int:
+    return (number << _REGION_BITS) + (1 << _REGION_BITS - 1) + buffer.offset
+
+
+def pointers(launch: Launch) -> dict[str, Tensor]:
+    buffers = enumerate(launch.buffers.values())
+    return {buffer.name: Tensor(buffer.dtype.pointer, _base(buffer, number)) for number, buffer in buffers}
+
+
 class Accesses:
     """When each element was first and last accessed in one way, in epochs of `Memory`."""
 
     def __init__(self, size: int) -> None:
-        self.first = np.full(size, _NEVER, np.int32)
-        self.last = np.full(size, -1, np.int32)
+        self._size = size
         self.any = False
+
+    @cached_property
+    def first(self) -> Array:
+        return np.full(self._size, _NEVER, np.int32)
+
+    @cached_property
+    def last(self) -> Array:
+        return np.full(self._size, -1, np.int32)
 
     def note(self, at: Array, epoch: int) -> None:
         self.first[at] = np.minimum(self.first[at], epoch)
@@ -59,13 +75,14 @@ class Region:
 
     def __init__(self, buffer: Buffer, number: int) -> None:
         self.buffer = buffer
-        self.base = (number << _REGION_BITS) + (1 << _REGION_BITS - 1) + buffer.offset
+        self.base = _base(buffer, number)
         size = buffer.span
         self.values = Tensor(buffer.dtype, np.zeros(size)).values
         self.error = np.full(size, UNDEFINED)
         if buffer.data is not None:
             self.values[buffer.positions] = buffer.data
             self.error[buffer.positions] = 0
+        self.is_exact = buffer.data is not None and not buffer.writable
         self.gaps: Array | None = None
         if buffer.positions.size < size:
             self.gaps = np.ones(size, bool)
@@ -75,6 +92,9 @@ class Region:
             self.atomic_reads = Accesses(size)
             self.read_by = np.zeros(size, np.int32)
             """The lane that read each element in its last epoch; -1 for several."""
+
+    def held(self, at: Array) -> Tensor:
+        return Tensor(self.buffer.dtype, self.values[at], None if self.is_exact else self.error[at])
 
     def expected(self) -> Expected:
         at = self.buffer.positions
@@ -92,9 +112,6 @@ class Memory:
         self.in_place: set[Site] = set()
         """Statements that overwrite, lane for lane and with no barrier, what their program has read."""
 
-    def pointers(self) -> dict[str, Tensor]:
-        return {r.buffer.name: Tensor(r.buffer.dtype.pointer, r.base) for r in self.regions}
-
     def start_program(self) -> None:
         self.epoch = self.program_epoch = self.epoch + 1
 
@@ -103,19 +120,20 @@ class Memory:
 
     def load(self, pointer: Tensor, mask: Array | None, other: Tensor) -> Tensor:
         """`other` has the pointer's shape, and fills the lanes that the mask leaves out."""
-        values, error = other.values.flatten(), other.full_bound.flatten()
+        values, error = other.values.flatten(), None if other.error is None else other.error.flatten()
         for region, lanes, at in self.locate(pointer, mask, "load"):
-            held = reinterpreted(
-                Tensor(region.buffer.dtype, region.values[at], region.error[at]), other.dtype
-            )
-            values[lanes], error[lanes] = held.values, held.bound
+            held = reinterpreted(region.held(at), other.dtype)
+            values[lanes] = held.values
+            if error is not None or held.error is not None:
+                error = np.zeros(values.size) if error is None else error
+                error[lanes] = held.bound
             if region.buffer.writable:
                 self.forbid(region, at, "load", store=region.writes, atomic=region.atomics)
                 again = (region.reads.last[at] == self.epoch) & (region.read_by[at] != lanes)
                 region.read_by[at] = lanes
                 region.read_by[at[again | (region.read_by[at] != lanes)]] = -1
                 region.reads.note(at, self.epoch)
-        return Tensor(other.dtype, values.reshape(pointer.shape), error.reshape(pointer.shape))
+        return Tensor(other.dtype, values, error).moved(lambda array: array.reshape(pointer.shape))
 
     def store(self, pointer: Tensor, mask: Array | None, value: Tensor, statement: Site) -> None:
         value = settled(value)

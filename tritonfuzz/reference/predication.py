@@ -26,6 +26,8 @@ class Predicates:
     """The conditions of the arms that enclose the current statement."""
     returns: list[tuple[Tensor, Value]] = field(default_factory=list)
     """What was returned early, and on which lanes. The first that applies counts."""
+    forked: bool = False
+    """Whether a run-time branch that may return has been reached."""
 
     def leave(self, value: Value) -> None:
         lanes = self.path[0]

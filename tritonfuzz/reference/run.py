@@ -6,6 +6,7 @@ import ast
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ..case import Array, Launch, Site
@@ -55,8 +56,7 @@ class Run(ABC):
         self.dialect = dialect
         self.grid = (*launch.grid_size, 1, 1)[:3]
         self.program_id = (0, 0, 0)
-        self.memory = Memory(launch)
-        self.atomics = Atomics(self.memory, contended)
+        self._launch, self._contended = launch, contended
         self.sums = RecentSums()
         self.statement: ast.stmt = ast.Pass()
         self.call: ast.Call | None = None
@@ -65,6 +65,14 @@ class Run(ABC):
         """Loads whose masked lanes are zero only because the stack makes them so."""
         self.at_exit: list[Callable[[], None]] = []
         """Checks that wait for the end of the current program."""
+
+    @cached_property
+    def memory(self) -> Memory:
+        return Memory(self._launch)
+
+    @cached_property
+    def atomics(self) -> Atomics:
+        return Atomics(self.memory, self._contended)
 
     @abstractmethod
     def invoke(self, helper: Helper, /, *arguments: Value, **keywords: Value) -> Value: ...

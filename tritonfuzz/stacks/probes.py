@@ -46,7 +46,7 @@ class Profile:
     interpreter_problem: str
     """Why the interpreter lane abstains; empty where it works."""
     interpreter_shim: bool
-    """Whether the interpreter needs `worker.interpreter.INDEX_SHIM`."""
+    """Whether the interpreter needs `worker.shim.INDEX_SHIM`."""
 
 
 def probe(workers: Workers, targets: list[Target]) -> Profile:
@@ -122,6 +122,8 @@ def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialec
         dot_names_acc=not accepts(Snippet("x = tl.zeros([32, 32], tl.int8)\ntl.dot(x, x, tl.dot(x, x))"))
         or follows_acc,
         integer_clamp=accepts(Snippet("tl.clamp(i, i, i)")),
+        folds_extremes=accepts(Snippet("tl.arange(0, min(2, 4))")),
+        constant_returns=accepts(Snippet("tl.arange(0, two())", "@triton.jit\ndef two():\n    return 2")),
         narrow_random=gives("tl.randint(1, x)", "int64", "uint32"),
         c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
         lacks=frozenset(missing | OPERATIONS.keys() - names),

@@ -180,4 +180,5 @@ def atomic_poll(
 
 @operation("debug_barrier")
 def debug_barrier(run: Run) -> None:
-    run.memory.barrier()
+    if not run.surveying:
+        run.memory.barrier()

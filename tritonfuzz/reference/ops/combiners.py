@@ -130,7 +130,7 @@ def _reduce_in_jax(jax: Any, operands: Lanes, tape: Tape, axis: int) -> Any:
 @primitive(jax=_reduce_in_jax)
 def _reduce(operands: tuple[Tensor, ...], tape: Tape, axis: int) -> tuple[Tensor, ...]:
     front = tuple(x.moved(lambda array: np.moveaxis(array, axis, 0)) for x in operands)
-    one_sided = [np.zeros(front[0].shape[1:], bool)]
+    one_sided: list[Any] = [np.zeros(front[0].shape[1:], bool)]
 
     def both_ways(combine: Combine, lanes: Lanes, length: int) -> Lanes:
         # A reduction may swap operands as well as regroup them.

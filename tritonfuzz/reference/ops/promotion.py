@@ -1,5 +1,7 @@
 """The type in which operands of different types are combined."""
 
+from functools import cache
+
 import numpy as np
 
 from ...case import DType, dtypes
@@ -16,6 +18,7 @@ def promote_integers(a: DType, b: DType) -> DType:
     return max(a, b, key=lambda dtype: (dtype.bits, not dtype.is_signed))
 
 
+@cache
 def promote(a: DType, b: DType, dividing: bool = False) -> DType:
     both = {a, b}
     for wide in (dtypes.float64, dtypes.float32):

@@ -1,0 +1,193 @@
+"""The meaning of a kernel's expressions."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeAlias
+
+from ..case import Array, Case, dtypes
+from .attributes import GLOBALS, Builtin, Operation, attribute, subscript
+from .dialect import Dialect
+from .errors import Rejected, Unknown, require
+from .ops import OPERATORS, convert, to_tensor
+from .predication import merge
+from .run import OPERATIONS, Helper, Run
+from .values import Tensor, Value
+
+Scope: TypeAlias = dict[str, Value]
+
+_PYTHON: dict[type[ast.AST], Callable[..., Value]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Is: operator.is_,
+    ast.IsNot: operator.is_not,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Not: operator.not_,
+}
+
+
+class Expressions(Run):
+    """A method `on_X` handles the node `ast.X`."""
+
+    _HANDLERS: ClassVar[dict[type[ast.AST], Callable[[Any, Any], Any]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        names = (name.removeprefix("on_") for name in dir(cls) if name.startswith("on_"))
+        cls._HANDLERS = {getattr(ast, name): getattr(cls, f"on_{name}") for name in names}
+
+    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array]) -> None:
+        super().__init__(case.launch, dialect, contended)
+        self.case = case
+        self.globals = GLOBALS | {name: Helper(node) for name, node in case.program.functions.items()}
+        self.scope: Scope = self.globals
+
+    @abstractmethod
+    def choose(self, condition: Tensor, node: ast.IfExp) -> Value: ...
+
+    def value(self, node: ast.expr) -> Value:
+        return self._HANDLERS.get(type(node), Expressions._unknown)(self, node)
+
+    def _unknown(self, node: ast.AST) -> None:
+        raise Unknown(f"the reference does not know Python's {type(node).__name__}")
+
+    def condition(self, node: ast.expr) -> Tensor | bool:
+        value = self.value(node)
+        if not isinstance(value, Tensor):
+            return bool(value)
+        require(not value.shape, "a condition must be a scalar")
+        return convert(value, dtypes.int1)
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            self.scope[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            require(isinstance(value, tuple) and len(value) == len(target.elts), "cannot unpack the value")
+            for element, item in zip(target.elts, value, strict=True):
+                self.assign(element, item)
+        else:
+            raise Rejected("only names can be assigned")
+
+    def on_Constant(self, node: ast.Constant) -> Value:
+        return node.value
+
+    def on_Name(self, node: ast.Name) -> Value:
+        if node.id in self.scope:
+            return self.scope[node.id]
+        require(node.id in self.globals, f"{node.id} is not defined")
+        return self.globals[node.id]
+
+    def on_Tuple(self, node: ast.Tuple | ast.List) -> Value:
+        return tuple(self._values(node.elts))
+
+    on_List = on_Tuple
+
+    def _values(self, nodes: list[ast.expr]) -> list[Value]:
+        values: list[Value] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                values.extend(self.value(node.value))
+            else:
+                values.append(self.value(node))
+        return values
+
+    def on_ListComp(self, node: ast.ListComp) -> Value:
+        require(len(node.generators) == 1, "a comprehension takes one `for`")
+        generator, outer = node.generators[0], self.scope
+        items, results = self.value(generator.iter), []
+        require(isinstance(items, tuple), "a comprehension runs over a tuple")
+        self.scope = dict(outer)
+        for item in items:
+            self.assign(generator.target, item)
+            if all(self.value(test) for test in generator.ifs):
+                results.append(self.value(node.elt))
+        self.scope = outer
+        return tuple(results)
+
+    def on_Slice(self, node: ast.Slice) -> Value:
+        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+
+    def on_Subscript(self, node: ast.Subscript) -> Value:
+        return subscript(self, self.value(node.value), self.value(node.slice))
+
+    def on_Attribute(self, node: ast.Attribute) -> Value:
+        return attribute(self, self.value(node.value), node.attr)
+
+    def on_BinOp(self, node: ast.BinOp) -> Value:
+        return self.operate(node.op, self.value(node.left), self.value(node.right))
+
+    def on_UnaryOp(self, node: ast.UnaryOp) -> Value:
+        return self.operate(node.op, self.value(node.operand))
+
+    def on_Compare(self, node: ast.Compare) -> Value:
+        require(len(node.ops) == 1, "chained comparison is not supported")
+        return self.operate(node.ops[0], self.value(node.left), self.value(node.comparators[0]))
+
+    def on_BoolOp(self, node: ast.BoolOp) -> Value:
+        result = self.value(node.values[0])
+        for operand in node.values[1:]:
+            if isinstance(result, Tensor):
+                result = OPERATORS[type(node.op)](self, result, self.value(operand))
+            elif bool(result) is isinstance(node.op, ast.And):
+                result = self.value(operand)
+        return result
+
+    def operate(self, op: ast.AST, *operands: Value) -> Value:
+        kind = type(op)
+        if kind in OPERATORS and (isinstance(operands[0], Tensor) or isinstance(operands[-1], Tensor)):
+            return OPERATORS[kind](self, *operands)
+        try:
+            return _PYTHON[kind](*operands)
+        except (KeyError, TypeError, ValueError, ArithmeticError) as error:
+            raise Rejected(f"{kind.__name__} does not apply here ({error})") from error
+
+    def on_IfExp(self, node: ast.IfExp) -> Value:
+        condition = self.condition(node.test)
+        if not isinstance(condition, Tensor):
+            return self.value(node.body if condition else node.orelse)
+        if self.tracing:
+            return merge(condition, to_tensor(self.value(node.body)), to_tensor(self.value(node.orelse)))
+        return self.choose(condition, node)
+
+    def on_JoinedStr(self, node: ast.JoinedStr) -> Value:
+        """Only messages are formatted, and nothing reads them."""
+        return ""
+
+    def on_Call(self, node: ast.Call) -> Value:
+        callee = self.value(node.func)
+        arguments = self._values(node.args)
+        keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
+        if isinstance(callee, Helper):
+            return self.invoke(callee, *arguments, **keywords)
+        if isinstance(callee, Operation):
+            function, arguments = OPERATIONS[callee.name], [*callee.receiver, *arguments]
+        else:
+            require(isinstance(callee, Builtin), "the value cannot be called")
+            function = callee.function
+        self.call = node
+        try:
+            return function(self, *arguments, **keywords)
+        except TypeError as error:
+            if error.__traceback__ and error.__traceback__.tb_next:
+                raise
+            raise Rejected(f"{ast.unparse(node.func)} is miscalled ({error})") from error
