@@ -283,7 +283,9 @@ class StaticRangeToRange(Mutation):
         reach = sum(abs(bound or 0) for bound in bounds)
         uses = [use for statement in loop.body for use in names_in(statement, loop.target.id)]
         need(reach < 2**31 and all(is_indifferent(program, facts, use, reach) for use in uses))
-        need(all(is_movable(program, facts, statement) for statement in loop.body))
+        # A copy of the counter has no one type here, as it is another constant on each trip.
+        rest = [s for s in loop.body if not (isinstance(s, ast.Assign) and s.value in uses)]
+        need(all(is_movable(program, facts, statement) for statement in rest))
         before, block = facts.scope(loop), block_of(program, loop)
         need(loop is not block[-1] and not (writes(loop) - before.keys()) & _elsewhere(program, loop))
         after, each_trip = facts.scope(block[block.index(loop) + 1]), facts.scope(loop.body[0])

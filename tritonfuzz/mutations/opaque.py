@@ -79,4 +79,7 @@ class Opaque:
         )
         kernel, start = case.program.kernel, len(prologue(self.case))
         body = [*kernel.body[:start], *loads, *kernel.body[start:]]
-        return case.edited({site_of(kernel): changed(kernel, body=body)}).with_arguments(switch)
+        added = [] if switch.name in case.launch else [ast.arg(switch.name, None)]
+        parameters = changed(kernel.args, args=[*kernel.args.args, *added])
+        case = case.edited({site_of(kernel): changed(kernel, args=parameters, body=body)})
+        return case.with_launch(case.launch.with_arguments(switch))

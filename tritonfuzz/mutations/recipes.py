@@ -64,14 +64,22 @@ class _Draft:
 _parsed = lru_cache(maxsize=128)(Program.parse)
 
 
-def mutate(base: Case, dialect: Dialect, choices: Choices, steps: int) -> Variant:
-    """The base after `steps` mutations. Raises `Unevaluable` if the front end would refuse the base."""
-    draft, weights = _Draft(base, dialect), {kind: kind.weight for kind in MUTATIONS.values()}
-    wishes = sorted((choices.weighted(weights) for _ in range(steps)), key=lambda kind: not kind.early)
-    for kind in wishes:
+def mutate(
+    base: Case, dialect: Dialect, choices: Choices, steps: int, among: Iterable[type[Mutation]] | None = None
+) -> Variant:
+    """The base after `steps` mutations, or fewer if none of `among` applies any more.
+
+    Raises `Unevaluable` if the front end would refuse the base.
+    """
+    draft = _Draft(base, dialect)
+    weights = {kind: kind.weight for kind in (MUTATIONS.values() if among is None else among)}
+    wishes = [choices.weighted(weights) for _ in range(steps) if weights]
+    for kind in sorted(wishes, key=lambda kind: not kind.early):
         left = dict(weights)
         while not draft.take_one_of(kind, choices):
             del left[kind]
+            if not left:
+                return draft.variant()
             kind = choices.weighted(left)
     return draft.variant()
 

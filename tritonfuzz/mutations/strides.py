@@ -15,7 +15,7 @@ from ..case.launch import row_major
 from ..case.program import Edit
 from ..case.syntax import expression
 from ..reference import Facts, Rejected, Tensor, Tile, survey
-from ..reference.memory import Memory
+from ..reference.memory import pointers
 from .blind import evaluate_blind
 from .code import (
     INDEX_TYPES,
@@ -112,16 +112,16 @@ def _is_arithmetic(facts: Facts, node: ast.AST) -> bool:
 def _trace(case: Case, facts: Facts) -> list[Array]:
     """For each access, the element that each lane touches, numbered whatever the strides are."""
     values = evaluate_blind(case, facts.dialect, record=True).values
-    bases = Memory(case.launch).pointers()
+    bases = pointers(case.launch)
     addresses = np.concatenate(
         [bases[n].values + b.positions.ravel() for n, b in case.launch.buffers.items()]
     )
     order = np.argsort(addresses)
     ascending, trace = addresses[order], []
     for call in accesses(facts):
-        pointers, mask = values.get(site_of(call.arguments["pointer"]), []), call.arguments.get("mask")
-        masks = values.get(site_of(mask), []) if mask else [None] * len(pointers)
-        for pointer, lanes in zip(pointers, masks, strict=True):
+        visits, mask = values.get(site_of(call.arguments["pointer"]), []), call.arguments.get("mask")
+        masks = values.get(site_of(mask), []) if mask else [None] * len(visits)
+        for pointer, lanes in zip(visits, masks, strict=True):
             need(isinstance(pointer, Tensor))
             active = lanes.values if isinstance(lanes, Tensor) else lanes is None or lanes
             elements = order[np.searchsorted(ascending, pointer.values).clip(max=order.size - 1)]

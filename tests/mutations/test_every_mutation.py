@@ -1,0 +1,175 @@
+"""What holds for every mutation. A new one is covered with no change here."""
+
+import json
+from dataclasses import dataclass, replace
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from tritonfuzz.case import site_of
+from tritonfuzz.case.inputs import Flavour, copy_inputs, draw_inputs, draw_scalars
+from tritonfuzz.case.stored import dump_case, load_case
+from tritonfuzz.choices import SeededChoices
+from tritonfuzz.mutations import (
+    MUTATIONS,
+    Mutation,
+    changed_meaning,
+    dump_recipe,
+    load_recipe,
+    mutate,
+    replay,
+)
+from tritonfuzz.reference import Dialect, evaluate, survey
+from tritonfuzz.sources.corpus import load_seeds
+from tritonfuzz.sources.generator import generate
+from tritonfuzz.stacks import Status
+
+SEEDS = load_seeds()
+MODERN = Dialect()
+OLD = replace(MODERN, weak_literals=False, lacks=frozenset({"flip:any_axis", "flip:one_lane", "flip:exact"}))
+
+UNDOES = {"while-to-range": "range-to-while", "static-range-to-range": "range-to-static-range"}
+"""These may need their inverse to go first, as few seeds have such a loop."""
+
+keys = st.integers(0, 2**32)
+
+
+def examples(count):
+    """A smaller key is no simpler a case, so shrinking would only take minutes."""
+    return settings(max_examples=count, phases=[Phase.generate])
+
+
+def mutated_by(name, base, dialect, choices):
+    """The variant, or None if the mutation does not apply."""
+    for first in [None, *([UNDOES[name]] if name in UNDOES else [])]:
+        start = mutate(base, dialect, choices, 1, among=[MUTATIONS[first]]).case if first else base
+        if (variant := mutate(start, dialect, choices, 1, among=[MUTATIONS[name]])).recipe:
+            return variant
+    return None
+
+
+def on_other_inputs(case, choices):
+    return draw_scalars(draw_inputs(case, choices, choices.pick(list(Flavour))), choices)
+
+
+def difference(variant, dialect, choices):
+    """On inputs that the mutations never saw."""
+    survey(variant.case, dialect)
+    case = on_other_inputs(variant.case, choices)
+    return changed_meaning(
+        variant, evaluate(copy_inputs(variant.base, case), dialect), evaluate(case, dialect)
+    )
+
+
+@pytest.mark.parametrize("seed", SEEDS, ids=lambda seed: seed.name)
+@examples(2)
+@given(keys)
+def test_every_mutation_keeps_the_seeds_meaning(seed, key):
+    choices = SeededChoices(seed.name, key)
+    base = on_other_inputs(seed.draw(choices, MODERN), choices)
+    expected = evaluate(base, MODERN)
+    for name in MUTATIONS:
+        if variant := mutated_by(name, base, MODERN, choices):
+            survey(variant.case, MODERN)
+            assert changed_meaning(variant, expected, evaluate(variant.case, MODERN)) is None, variant.recipe
+
+
+@pytest.mark.parametrize("name", MUTATIONS)
+def test_mutation_applies_to_some_seed_and_triton_accepts_it(name, workers, dialect):
+    choices = SeededChoices(name)
+    bases = (seed.draw(choices, dialect) for seed in choices.shuffled(SEEDS * 3) if seed.available(dialect))
+    variant = next(filter(None, (mutated_by(name, base, dialect, choices) for base in bases)), None)
+    assert variant, f"{name} applies to no seed"
+    assert dump_case(variant.case) != dump_case(variant.base)
+    outcome = workers.compile(variant.case, "cuda:90", front_end_only=True)
+    assert outcome.status is Status.OK, outcome.message
+
+
+@pytest.mark.parametrize("kind", MUTATIONS.values(), ids=MUTATIONS)
+def test_mutation_explains_itself_and_is_in_the_manual(kind, pytestconfig):
+    assert kind.why.endswith(".") and kind.weight > 0
+    row = f"| `{kind.name}` |"
+    manual = (pytestconfig.rootpath / "docs" / "mutations.md").read_text().splitlines()
+    assert [line.endswith("| yes |") for line in manual if line.startswith(row)] == [kind.free]
+
+
+@examples(80)
+@given(st.sampled_from(SEEDS), st.sampled_from([MODERN, OLD]), keys, st.integers(2, 8))
+def test_compositions_keep_the_meaning_on_other_inputs(seed, dialect, key, steps):
+    choices = SeededChoices(key)
+    variant = mutate(seed.draw(choices, dialect), dialect, choices, steps)
+    assert len(variant.recipe) == steps
+    assert difference(variant, dialect, choices) is None, variant.recipe
+
+
+@examples(40)
+@given(keys, st.integers(1, 6))
+def test_generated_kernels_keep_their_meaning(key, steps):
+    choices = SeededChoices(key)
+    variant = mutate(generate(choices, MODERN), MODERN, choices, steps)
+    assert difference(variant, MODERN, choices) is None, variant.recipe
+
+
+@examples(40)
+@given(st.sampled_from(SEEDS), keys)
+def test_any_part_of_a_recipe_in_any_order_keeps_the_meaning(seed, key):
+    choices = SeededChoices(key)
+    base = seed.draw(choices, MODERN)
+    part = [step for step in choices.shuffled(mutate(base, MODERN, choices, 8).recipe) if choices.chance(0.7)]
+    variant = replay(base, part, MODERN)
+    assert set(variant.recipe) <= set(part)
+    assert difference(variant, MODERN, choices) is None, variant.recipe
+
+
+@examples(25)
+@given(st.sampled_from(SEEDS), keys)
+def test_stored_recipe_rebuilds_the_variant_from_the_stored_base(seed, key):
+    choices = SeededChoices(key)
+    variant = mutate(seed.draw(choices, MODERN), MODERN, choices, 6)
+    base, recipe = json.loads(json.dumps([dump_case(variant.base), dump_recipe(variant.recipe)]))
+    again = replay(load_case(base), load_recipe(recipe), MODERN)
+    assert again.recipe == variant.recipe
+    assert dump_case(again.case) == dump_case(variant.case)
+
+
+@examples(25)
+@given(st.sampled_from(SEEDS), keys)
+def test_triton_accepts_compositions(workers, dialect, seed, key):
+    choices = SeededChoices(key)
+    if seed.available(dialect):
+        variant = mutate(seed.draw(choices, dialect), dialect, choices, 6)
+        outcome = workers.compile(variant.case, "cuda:90", front_end_only=True)
+        assert outcome.status is Status.OK, (variant.recipe, outcome.message)
+
+
+@dataclass(frozen=True)
+class ForgetToFlip(Mutation):
+    """Wrong on purpose."""
+
+    weight, free = 1, False
+
+    site: str
+
+    @classmethod
+    def candidates(cls, case, facts):
+        return (cls(site_of(call.node)) for call in facts.calls_to({"cumsum"}))
+
+    def apply(self, case, facts):
+        return case.edited({self.site: facts.calls[self.site].with_arguments(reverse=True)})
+
+
+def test_wrong_mutation_is_caught():
+    seed = next(seed for seed in SEEDS if seed.name == "cumsum_1d")
+    draws = [SeededChoices(key) for key in range(10)]
+    variants = [mutate(seed.draw(choices, MODERN), MODERN, choices, 1, [ForgetToFlip]) for choices in draws]
+    complaints = [difference(variant, MODERN, SeededChoices(0)) for variant in variants]
+    assert sum("in the base and" in (complaint or "") for complaint in complaints) >= 5
+
+
+@pytest.mark.parametrize("dialect", [MODERN, OLD], ids=["modern", "old"])
+def test_forward_scan_often_becomes_a_reverse_one(dialect):
+    seed = next(seed for seed in SEEDS if seed.name == "linear_recurrence")
+    draws = [SeededChoices(key) for key in range(40)]
+    variants = [mutate(seed.draw(choices, dialect), dialect, choices, 3) for choices in draws]
+    assert sum("reverse=True" in variant.case.program.text for variant in variants) >= 12
