@@ -102,6 +102,7 @@ def test_philox_gives_its_published_answer_for_zeros():
         "tl.max_constancy(i // 8, 8)",
         "tl.multiple_of(x + 4, 16)",
         "tl.multiple_of(i[:, None] * 32 + i[None, :], [1, 16])",
+        "if n == 0:\n    n = n * 2\n    tl.multiple_of(n, 2)",
         "tl.assume(n > 0)",
         "tl.device_assert(i < 8, 'small', mask=i < 4)",
         "tl.expect_zero(i // 8, i < 8)",
@@ -125,6 +126,7 @@ def test_true_hint_is_valid(hinted):
         "tl.multiple_of(x, 512)",
         "if n == 0:\n    tl.multiple_of(n, 2)",
         "for k in range(n - 3):\n    tl.multiple_of(n, 2)",
+        "if n == 0:\n    n = tl.multiple_of(n, 2)",
         "tl.assume(n > 3)",
         "assert n > 3, 'large'",
         "tl.device_assert(i < 8)",
@@ -220,6 +222,12 @@ def test_reordered_lanes_are_undefined_until_their_order_is_ignored():
     assert exactly(compute("tl.sort(tl.ravel(tl.view(x, [2, 4])))", x=MIXED)) == sorted(MIXED)
     assert exactly(compute("tl.max(tl.cat(x, x + 1, can_reorder=True), 0)", x=MIXED)) == 10
     assert exactly(compute("tl.histogram(tl.view(x % 2, [64]), 2)", x=RAMP)) == [32, 32]
+
+
+def test_earlier_sum_is_not_taken_for_a_combiners_operand():
+    helper = "@triton.jit\ndef double(a):\n    return a + a"
+    mapped = compute("tl.sum(x, 0) * tl.map_elementwise(double, x)", helper, x=array([3, -2]))
+    assert exactly(mapped) == [6, -4]
 
 
 def test_combiner_may_branch():

@@ -54,7 +54,7 @@ def test_arithmetic_rounds_once(expression, real, share, dtype):
     _assert_rounds(compute(expression, x=x, y=y), dtype, map(real, _rationals(x), _rationals(y)), share)
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.permutations(dtypes.FLOATS, 2), ids=str)
+@pytest.mark.parametrize(("source", "target"), list(itertools.permutations(dtypes.FLOATS, 2)), ids=str)
 def test_float_cast_rounds_once(source, target):
     x = _floats(source, 2, spread=4)
     if source.precision > target.precision + 8:
@@ -91,7 +91,7 @@ def _wrapped(value, dtype):
     return (value - dtype.min) % 2**dtype.bits + dtype.min
 
 
-@pytest.mark.parametrize(("source", "target"), itertools.product(INTEGERS, ARITHMETIC), ids=str)
+@pytest.mark.parametrize(("source", "target"), list(itertools.product(INTEGERS, ARITHMETIC)), ids=str)
 def test_integer_becomes_the_nearest_float(source, target):
     x = _integers(source)
     _assert_rounds(compute(f"x.to({target})", x=x), target, map(Fraction, x.tolist()), 0.8)
@@ -154,6 +154,15 @@ def test_float_to_integer_is_undefined_outside_the_type():
 
 def test_approximate_quotient_does_not_truncate_to_a_known_integer():
     assert undefined(compute("(x / 3).to(tl.int32)", x=array([6, 7]))) == [True, False]
+
+
+def test_fast_division_by_a_huge_number_is_undefined():
+    assert undefined(compute("tl.fdiv(x, x, approx=True)", x=array([1e37, 1e38]))) == [False, True]
+
+
+def test_float_remainder_is_undefined_where_the_quotient_is_too_large_to_truncate():
+    result = compute("x % 3", x=array([-7, 2**40]))
+    assert (result.values[0], result.bound.tolist()) == (-1, [0, np.inf])
 
 
 def test_fp8_overflow_is_undefined():

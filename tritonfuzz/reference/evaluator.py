@@ -104,9 +104,15 @@ class _Evaluator(Walker):
         """A hint on a variable from outside binds the compiler even if it never runs."""
         if not self._hints:
             return
+        outside = self.scope.keys() | {"tl"}
         for node in (node for statement in statements for node in walk(statement)):
-            if node in self._hints and reads(node) - {"tl"} <= self.scope.keys() - writes(*statements):
-                self.value(node)  # type: ignore[arg-type]
+            if isinstance(node, ast.For):
+                outside -= writes(node.target)
+            elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr):
+                for hint in walk(node):
+                    if isinstance(hint, ast.Call) and hint in self._hints and reads(hint) <= outside:
+                        self.value(hint)
+                outside -= writes(node)
 
     def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
         return to_tensor(self.value(node.body if _decide(condition) else node.orelse))

@@ -80,21 +80,20 @@ class RecentSums:
     them. So a tensor that equals a recent sum in every lane may be that sum, however it was made."""
 
     def __init__(self) -> None:
-        self._results: deque[Tensor] = deque(maxlen=16)
+        self._results: deque[tuple[Tensor, Summation]] = deque(maxlen=16)
 
     def note(self, result: Tensor) -> Tensor:
         if result.summation:
-            self._results.appendleft(result)
+            self._results.appendleft((result, result.summation))
         return result
 
     def recall(self, x: Tensor) -> Tensor:
         if x.summation:
             return x
-        for known in self._results:
-            alike = known.dtype is x.dtype and known.shape == x.shape and known.summation
+        for known, summation in self._results:
+            alike = known.dtype is x.dtype and known.shape == x.shape and x.is_inexact >= known.is_inexact
             if alike and np.array_equal(known.values, x.values, equal_nan=True):
-                assert known.summation
                 twin, gained = Tensor(x.dtype, x.values, x.error), np.fmax(x.slack - known.slack, 0)
-                twin.summation = replace(known.summation, inherited=known.summation.inherited + gained)
+                twin.summation = replace(summation, inherited=summation.inherited + gained)
                 return twin
         return x

@@ -13,7 +13,8 @@ from ..rounding import MARGIN, rounded, subnormal
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value, computed_from, joint_bound, undefined_where
 from .arithmetic import quotient
-from .casts import to_tensor
+from .casts import constant, to_tensor
+from .logic import COMPARISONS, select
 from .operators import minus, plus, true_divide
 from .promotion import operands
 
@@ -117,7 +118,13 @@ def _like_floats(run: Run, x: Value, y: Value) -> tuple[Tensor, Tensor]:
 
 @operation("fdiv")
 def fdiv(run: Run, x: Value, y: Value, ieee_rounding: bool = False, approx: bool = False) -> Tensor:
-    return true_divide(run, *_like_floats(run, x, y))
+    x, y = _like_floats(run, x, y)
+    result = true_divide(run, x, y)
+    if not approx:
+        return result
+    # The reciprocal of a larger divisor is flushed to zero.
+    in_range = COMPARISONS["le"](_abs(y), constant(2.0**126, y.dtype))
+    return select(in_range, result, Tensor(result.dtype, 0, UNDEFINED))
 
 
 @lanewise(jax=lambda jax, a, b: jax.lax.div(a, b))

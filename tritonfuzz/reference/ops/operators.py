@@ -69,7 +69,7 @@ def plus(run: Run, x: Value, y: Value, sanitize_overflow: bool = True) -> Tensor
     if _is_pointer(x) or _is_pointer(y):
         return _advance(x, y) if _is_pointer(x) else _advance(y, x)
     x, y = _numbers(x, y, run.dialect.weak_literals)
-    if x.dtype.is_float:
+    if x.dtype.is_float and not run.tracing:
         return run.sums.note(add(run.sums.recall(x), run.sums.recall(y)))
     return _ramp(add(x, y), x, y)
 

@@ -76,7 +76,7 @@ class Window:
     def padding(self, option: Value) -> float | None:
         require(option in (None, "", "zero", "nan"), f"there is no padding option {option!r}")
         require(option != "nan" or self.dtype.is_float, "only floats are padded with NaN")
-        return {"zero": 0, "nan": np.nan}.get(option)
+        return {"zero": 0.0 if self.dtype.is_float else 0, "nan": np.nan}.get(option)
 
 
 @dataclass(frozen=True)
