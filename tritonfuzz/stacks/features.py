@@ -49,6 +49,14 @@ FEATURES = {
         "@triton.jit\ndef down(x, N: tl.constexpr):\n    if N == 0:\n        return x\n"
         "    else:\n        return down(x, N - 1)",
     ),
+    "aggregate": Snippet(
+        "tl.store(int32 + i, tl.aggregate_replace(Box(i), item=i + 1).item)",
+        "@triton.aggregate\nclass Box:\n    item: tl.tensor",
+    ),
+    "constexpr_function:decorator": Snippet(
+        "tl.store(int32 + i, i + half(4))", "@triton.constexpr_function\ndef half(n):\n    return n // 2"
+    ),
+    "descriptor:rows": Snippet(_DESCRIPTOR.format([1, 32], [32, 1]) + "d.gather(i, 0)"),
     "comprehension": Snippet("parts = [x + 1 for x in (i, i)]\ntl.store(int32 + i, parts[1])"),
     **{f"dot:{mode}": Snippet(_PRODUCT.format(mode)) for mode in ("tf32", "tf32x3", "bf16x3", "bf16x6")},
     "dot_scaled:formats": Snippet(

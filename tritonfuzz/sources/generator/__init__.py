@@ -2,5 +2,6 @@
 
 from .engine import generate, generate_traced
 from .rules import RULES, Rule
+from .unused import UNUSED
 
-__all__ = ["RULES", "Rule", "generate", "generate_traced"]
+__all__ = ["RULES", "UNUSED", "Rule", "generate", "generate_traced"]

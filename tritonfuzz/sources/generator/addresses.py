@@ -4,7 +4,7 @@ from math import prod
 
 from ...case import Domain, DType, Role, dtypes
 from .algebra import converted, integer, operate, predicate
-from .kernel import Kernel
+from .kernel import Kernel, Turn
 from .swarm import Trait
 from .values import Shape, Trust, Value, capacity, either, expanded
 
@@ -151,7 +151,10 @@ def lane_mask(k: Kernel, shape: Shape) -> Value:
 
 def _edge(k: Kernel, shape: Shape, axis: int) -> Value:
     index, size = axis_ramp(k, shape, axis), shape[axis]
-    match k.pick(("tail", "tail", "tail", "aligned", "fixed", "head", "stripes")):
+    turns = [block.turn for block in k.blocks if block.turn and block.turn.high >= block.turn.step]
+    match k.pick(("tail", "tail", "last block", "last block", "aligned", "fixed", "head", "stripes")):
+        case "last block" if turns:
+            return _last_block(k, index, size, turns[-1])
         case "aligned" if size >= 32:
             return operate("<", index, k.scalar(size - 16, size, size // 2, 16))
         case "fixed":
@@ -162,6 +165,16 @@ def _edge(k: Kernel, shape: Shape, axis: int) -> Value:
             return operate("!=", operate("%", index, integer(k.pick((2, 3, 4)))), integer(1))
     ends = (size + 1, size - 1, size - 2, size - 3, size // 2 + 1)
     return operate("<", index, k.scalar(*(end for end in ends if end > 1)))
+
+
+def _last_block(k: Kernel, index: Value, size: int, turn: Turn) -> Value:
+    """Programs or trips share out a length that may end inside a block."""
+    start = scaled(Value(turn.text, dtypes.int32, (), 0, turn.high), -(-size // turn.step))
+    cuts = k.pick(((1, 3, size // 2 + 1, size + 2), (16, 0, 32)))
+    length = k.scalar(*(max(start.high + size - cut, 2) for cut in cuts))
+    if k.chance(0.3):
+        return operate("<", index, operate("-", length, start))
+    return operate("<", operate("+", start, index), length)
 
 
 def cache_hint(k: Kernel, modifiers: tuple[str, ...]) -> str:

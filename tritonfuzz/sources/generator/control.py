@@ -38,31 +38,37 @@ class Bounds:
         return (self.index[1] - self.index[0]) // self.stride + 1
 
     @property
+    def fixed(self) -> bool:
+        return all(bound == integer(bound.low) for bound in (self.start, self.end, self.step))
+
+    @property
     def text(self) -> str:
-        if self.step.text != "(1)":
+        if self.step != integer(1):
             return f"{self.start.text}, {self.end.text}, {self.step.text}"
-        return self.end.text if self.start.text == "(0)" else f"{self.start.text}, {self.end.text}"
+        return self.end.text if self.start == integer(0) else f"{self.start.text}, {self.end.text}"
 
 
 def up_to(end: Value) -> Bounds:
     return Bounds(integer(0), end, integer(1))
 
 
+_BOUNDS = {
+    "count": 5,
+    "fixed": 2,
+    "between": 5,
+    "blocks": 3,
+    "ceiling": 1,
+    "computed": 3,
+    "down": 1,
+    "step": 2,
+}
+
+
 def any_bounds(k: Kernel) -> Bounds:
     """Run-time trip counts include none, one, fewer than a pipeline's stages, and an end below the start."""
     if k.runs() * 4 > MOST_RUNS:
         return up_to(small_scalar(k, 2) if k.chance(0.6) else integer(2))
-    forms = {
-        "count": 5,
-        "fixed": 2,
-        "between": 5,
-        "blocks": 3,
-        "ceiling": 1,
-        "computed": 3,
-        "down": 1,
-        "step": 1,
-    }
-    match k.weighted(forms):
+    match k.weighted(_BOUNDS):
         case "count":
             return up_to(k.scalar(*k.pick(((2, 3, 4), (2, 3, 4, -2), (2, 3, 4, 6)))))
         case "fixed":
@@ -73,9 +79,8 @@ def any_bounds(k: Kernel) -> Bounds:
             return Bounds(start, k.scalar(*(first + n for n in (4, 5, 3, 2, 0)), stem="hi"), integer(1))
         case "blocks":
             step = k.pick((16, 32, 64))
-            ends = k.pick(
-                ((step, 2 * step, 3 * step, 4 * step, 0), (step - 3, step + 2, 3 * step - 1, 4 * step - 5))
-            )
+            ends = [step * n - k.pick((3, 5, 9)) for n in (1, 2, 3, 4)]
+            ends = ends if k.chance(0.5) else [step * n for n in (1, 2, 3, 4, 0)]
             return Bounds(integer(0), k.scalar(*ends), integer(step))
         case "ceiling":
             return up_to(Value(f"tl.cdiv({k.scalar(5, 20, 37, 63).text}, 16)", dtypes.int32, (), 1, 4))
@@ -83,7 +88,11 @@ def any_bounds(k: Kernel) -> Bounds:
             end = small_scalar(k, 4)
             return up_to(k.let(cast(k, end, dtypes.int64)) if k.chance(0.15) else end)
         case "down":
-            return Bounds(k.scalar(2, 3, 4), integer(k.pick((0, -1, 2))), integer(k.pick((-1, -1, -2))))
+            return Bounds(k.scalar(3, 2, 4), integer(k.pick((0, -1, 0, 2))), integer(k.pick((-1, -1, -2))))
+    if (pid := k.blocks[0].turn) and len(k.swarm.grid) == 1:
+        # Persistent programs take every n-th tile.
+        every = Value("tl.num_programs(0)", dtypes.int32, (), pid.high + 1, pid.high + 1)
+        return Bounds(Value(pid.text, dtypes.int32, (), 0, pid.high), k.scalar(5, 2, 7), every)
     return Bounds(integer(k.pick((0, 1))), k.scalar(3, 5, 8), k.scalar(2, 3, stem="step"))
 
 
@@ -103,23 +112,18 @@ def range_options(k: Kernel) -> str:
 def loop(k: Kernel, bounds: Bounds | None = None, form: str = "", options: str = "") -> Iterator[None]:
     """A new loop, with other rules before and after the caller's statements now and then."""
     bounds, index = bounds or any_bounds(k), k.name("i")
-    fixed = bounds.start.low == bounds.start.high and bounds.end.text == f"({bounds.end.low})"
-    fixed = fixed and bounds.start.text.startswith("(") and bounds.trips <= 3
-    form = form or k.weighted({"range": 6, "tl.range": 5, "while": 2, "tl.static_range": 8 * fixed})
+    unrolls = bounds.fixed and bounds.trips <= 3
+    form = form or k.weighted({"range": 6, "tl.range": 5, "while": 2, "tl.static_range": 8 * unrolls})
     if form == "while":
         k.emit(f"{index} = {cast(k, bounds.start, dtypes.int32).text}")
         test = f"{index} {'>' if bounds.step.high < 0 else '<'} {bounds.end.text}"
-        wrapped = k.dialect.has("condition") and k.chance(0.2)
+        wrapped = k.dialect.has("condition") and k.chance(0.08)
         header = f"while tl.condition({test}, disable_licm=True):" if wrapped else f"while {test}:"
     else:
         options = options or (range_options(k) if form == "tl.range" else "")
         header = f"for {index} in {form}({arguments(bounds.text, options)}):"
     low, high = bounds.index
-    turn = Turn(
-        f"({index} - {low})" if low > 0 else f"({index} + {-low})" if low else index,
-        high - low,
-        bounds.stride,
-    )
+    turn = Turn(f"({index} {-low:+})" if low else index, high - low, bounds.stride)
     with k.nested(header, Block(Kind.LOOP, bounds.trips, turn)):
         if k.chance(0.3):
             # To the interpreter, a loop's variable is a Python integer until it is cast.
@@ -161,6 +165,9 @@ def settle(k: Kernel) -> None:
             accumulate(k, x, k.pick(k.loop_depths or [len(k.blocks) - 1]))
 
 
+_UPDATES = {"commuted": 1, "-": 2, "reversed": 1, "maximum": 2, "minimum": 1, "decay": 2, "last": 1}
+
+
 def _updated(k: Kernel, form: str, state: Value, term: Value) -> Value:
     match form:
         case "last":
@@ -178,22 +185,12 @@ def accumulate(k: Kernel, term: Value, depth: int, plain: int = 8) -> None:
     """Folds a value into a new variable, which is set before the block at a depth and offered after it."""
     if term.dtype is dtypes.int1:
         term = cast(k, term, dtypes.int32)
-    forms = {
-        "+": plain,
-        "commuted": 1,
-        "-": 2,
-        "reversed": 1,
-        "maximum": 2,
-        "minimum": 1,
-        "decay": 2,
-        "last": 1,
-    }
-    form = k.weighted(forms | ({"*": 2} if term.dtype.is_float else {"^": 2}))
-    if (term.magnitude + 4.0) ** min(k.runs(depth), 8) > HUGE or k.runs(depth) > 8:
-        form = "+" if form == "*" else form
+    runs = k.runs(depth)
+    multiplies = term.dtype.is_float and runs <= 8 and (term.magnitude + 4.0) ** runs < HUGE
+    form = k.weighted({"+": plain} | _UPDATES | {"*": 2 * multiplies, "^": 2 * term.dtype.is_int})
     if term.dtype.is_float and term.dtype not in WIDE_FLOATS:
         widest = constant(1, term.dtype)._replace(low=-4, high=4, grain=0.25)
-        if not _after(k, form, widest, term, k.runs(depth)).exact:
+        if not _after(k, form, widest, term, runs).exact:
             term = cast(k, term, dtypes.float32)
     with k.before(depth):
         state = k.assign("acc", start_value(k, term.dtype, term.shape, neutral=int(form == "*")))
@@ -201,7 +198,7 @@ def accumulate(k: Kernel, term: Value, depth: int, plain: int = 8) -> None:
         k.emit(f"{state.text} {form}= {term.text}")
     else:
         k.emit(f"{state.text} = {_updated(k, form, state, term).text}")
-    k.blocks[depth].results.append(_after(k, form, state, term, k.runs(depth)))
+    k.blocks[depth].results.append(_after(k, form, state, term, runs))
 
 
 def _after(k: Kernel, form: str, state: Value, term: Value, runs: int) -> Value:

@@ -207,12 +207,15 @@ class Kernel:
         free = [name for name in dict.fromkeys(_IDENTIFIER.findall("\n".join(lines))) if name in outer]
         signature += [self.define(stem, [name + self._variables[name] for name in free], lines), *free]
 
-    def define(self, stem: str, parameters: list[str], lines: list[str], options: str = "") -> str:
-        """Adds a function, and gives its name, for which `{self}` stands in its lines."""
+    def declare(self, stem: str, text: str) -> str:
+        """Adds a definition to the module, and gives its name, for which `{self}` stands in the text."""
         self._stems[stem] += 1
         name = f"{stem}{self._stems[stem]}"
-        self._helpers.append(_function(name, parameters, lines, options).replace("{self}", name))
+        self._helpers.append(text.replace("{self}", name))
         return name
+
+    def define(self, stem: str, parameters: list[str], lines: list[str], options: str = "") -> str:
+        return self.declare(stem, _function("{self}", parameters, lines, options))
 
     # Arguments
 

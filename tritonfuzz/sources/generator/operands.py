@@ -8,6 +8,7 @@ from ...case import Domain, DType, dtypes
 from .addresses import axis_ramp, contents, load, scaled, total
 from .algebra import by, cast, combine, constant, integer, operate, predicate, shrunk
 from .kernel import Kernel
+from .swarm import Trait
 from .values import WIDE_FLOATS, Shape, Trust, Value, capacity, derived, expanded, spread
 
 _RANKS = {1: 5, 2: 9, 3: 3, 4: 1, 0: 1}
@@ -18,6 +19,8 @@ def any_type(k: Kernel) -> DType:
 
 
 def any_shape(k: Kernel, ranks: tuple[int, ...] = (0, 1, 2, 3, 4), lanes: int = 0) -> Shape:
+    if 0 in ranks and k.has(Trait.SCALARS) and k.chance(0.8):
+        return ()
     rank, lanes = (
         k.weighted({rank: _RANKS[rank] for rank in ranks}),
         min(lanes or k.swarm.lanes, k.swarm.lanes),
@@ -51,9 +54,10 @@ def operand(
     k: Kernel, ranks: tuple[int, ...] = (0, 1, 2, 3, 4), trust: Trust = Trust.EXACT, lanes: int = 0
 ) -> Value:
     """A value of any type, int1 included. One that nothing reads yet may be reshaped to suit."""
+    one_lane = 0 in ranks or k.chance(0.25)
 
     def suits(x: Value) -> bool:
-        wanted = x.rank in ranks and (x.rank > 0 or x.text in k.unused or ranks == (0,))
+        wanted = x.rank in ranks and (x.size > 1 or ranks == (0,) or (one_lane and x.text in k.unused))
         return wanted and x.trust >= trust and x.size <= (lanes or x.size)
 
     misfits = [x for x in k.pending if x.trust >= max(trust, Trust.EXACT) and x.size > 1]
@@ -102,7 +106,13 @@ def partner(k: Kernel, x: Value, dtype: DType | None = None, trust: Trust = Trus
     """Another value, of `x`'s type unless one is given, that broadcasts to its shape."""
     dtype = dtype or x.dtype
     trust = trust if dtype in WIDE_FLOATS else max(trust, Trust.EXACT)
-    found = find(k, lambda y: y.text not in x.text and y.trust >= trust and placings(y, x.shape), 0.2)
+
+    def suits(y: Value) -> object:
+        # A scalar that has been read already would only make the result less varied.
+        wanted = y.shape or not x.shape or y.text in k.unused
+        return wanted and y.text not in x.text and y.trust >= trust and placings(y, x.shape)
+
+    found = find(k, suits, 0.2)
     if found:
         return cast(k, expanded(found, k.pick(placings(found, x.shape)), x.rank), dtype)
     if x.shape and k.chance(0.15):

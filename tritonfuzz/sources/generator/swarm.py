@@ -26,6 +26,8 @@ class Trait(Enum):
     CACHE_HINTS = auto()
     METHODS = auto()
     FRACTIONS = auto()
+    SCALARS = auto()
+    """Most values are scalars, which leaves control flow to itself."""
     SPECIALS = auto()
     """Float inputs may hold NaN, infinities, subnormals and the type's extremes."""
     OVERFLOW = auto()
@@ -39,6 +41,7 @@ TRAITS = {
     Trait.CACHE_HINTS: 0.1,
     Trait.METHODS: 0.15,
     Trait.FRACTIONS: 0.2,
+    Trait.SCALARS: 0.07,
     Trait.SPECIALS: 0.12,
     Trait.OVERFLOW: 0.2,
 }
@@ -105,7 +108,7 @@ def draw_swarm(choices: Choices, dialect: Dialect) -> Swarm:
     options = {"num_warps": warps}
     if choices.chance(0.5):
         options["num_stages"] = choices.pick((1, 2, 2, 3, 4, 4, 5))
-    if dialect.has("num_ctas") and choices.chance(0.04):
+    if dialect.has("num_ctas") and choices.chance(0.025 if matrices else 0.045):
         options["num_ctas"] = choices.pick((2, 2, 4))
     if choices.chance(0.05):
         options["enable_fp_fusion"] = False

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 from ....case import Domain, dtypes
 from ..addresses import axis_ramp, contents, load
-from ..algebra import combine, constant, converted, literal, operate, predicate, select, shrunk, zeros
+from ..algebra import by, combine, constant, converted, literal, operate, predicate, select, shrunk, zeros
 from ..control import branch, loop, looping
 from ..kernel import Kernel
 from ..operands import condition, find, start_value
@@ -24,44 +24,39 @@ from .matrices import (
 )
 from .reductions import reduced
 
+Sizes = tuple[Shape, int, int, int]
+_REUSED_BITS = 2**17
+"""The largest value in scope that becomes an operand."""
 
-def _next_product(k: Kernel, precision: Precision, sizes: tuple[Shape, int, int, int], fresh: float) -> Value:
-    """A product that continues from a matrix in scope, on either side, if there is one."""
+
+def _operands(k: Kernel, precision: Precision, sizes: Sizes, fresh: float) -> tuple[Value, Value]:
+    """Operands of which one, on either side, is a matrix in scope if there is one."""
     batch, rows, columns, depth = sizes
-    limit = 16 if precision.by_fma else 128
+    depths = range(precision.least_depth, 17 if precision.by_fma else 129)
+    left, turned = k.chance(0.75), k.chance(0.2)
+    inner, outer = (-1, -2) if left != turned else (-2, -1)
 
     def suits(x: Value) -> bool:
-        return (
-            x.exact
-            and x.rank in (2, 3)
-            and x.shape[:-2] == batch
-            and x.size * precision.operand.bits <= 2**17
-            and min(x.shape[-2:]) >= 16
-            and max(x.shape[-2:]) <= 128
-        )
+        shaped = x.rank == len(batch) + 2 and x.shape[:-2] == batch and x.shape[inner] in depths
+        return shaped and x.exact and x.shape[outer] >= 16 and x.size * precision.operand.bits <= _REUSED_BITS
 
-    x, left = find(k, suits, fresh), k.chance(0.75)
-    if x and k.chance(0.2):
-        x = transposed(k, x)
-    if x and not precision.least_depth <= x.shape[-1 if left else -2] <= limit:
-        k.unused.add(x.text)
-        x = None
-    if x:
-        depth = x.shape[-1 if left else -2]
-        other = min(
-            columns,
-            max(16, k.swarm.lanes // x.shape[-2 if left else -1]),
-            2**17 // precision.operand.bits // depth,
-        )
-        rows, columns = (x.shape[-2], other) if left else (other, x.shape[-1])
-    first, second = operand_digits(k, precision, depth)
-    if x:
-        x = k.let(as_operand(k, x, precision, min(precision.digits, precision.sums // 2 // depth // second)))
-        y = reused(k, precision, (*batch, depth, columns) if left else (*batch, rows, depth), second, 0.6)
-        a, b = (x, y) if left else (y, x)
-    else:
+    if not (x := find(k, suits, fresh)):
+        first, second = operand_digits(k, precision, depth)
         a = reused(k, precision, (*batch, rows, depth), first, 0.5)
-        b = matrix(k, precision, (*batch, depth, columns), second)
+        return a, matrix(k, precision, (*batch, depth, columns), second)
+    depth, digits = x.shape[inner], operand_digits(k, precision, x.shape[inner])[1]
+    width = min(
+        columns, max(16, k.swarm.lanes // x.shape[outer]), _REUSED_BITS // precision.operand.bits // depth
+    )
+    x = k.let(as_operand(k, x, precision, min(precision.digits, precision.sums // 2 // depth // digits)))
+    x = transposed(k, x) if turned else x
+    y = reused(k, precision, (*batch, depth, width) if left else (*batch, width, depth), digits, 0.6)
+    return (x, y) if left else (y, x)
+
+
+def _next_product(k: Kernel, precision: Precision, sizes: Sizes, fresh: float) -> Value:
+    """A product, to which a value of its shape may be added: as its accumulator, or afterwards."""
+    a, b = _operands(k, precision, sizes, fresh)
     plain = product(precision, a, b)
     addend = find(k, lambda y: y.exact and y.shape == plain.shape and y.dtype is plain.dtype, 0.3)
     if not addend and k.chance(0.2):
@@ -92,48 +87,68 @@ def graph(k: Kernel) -> None:
             k.offer(_next_product(k, precision, sizes, 0.2), "d")
 
 
+def _carried_in(k: Kernel, acc: Value) -> Value:
+    """The accumulator as a trip's product finds it: mostly as it is, else cleared or with other signs."""
+    nothing = zeros(acc.dtype, acc.shape)
+    match k.weighted({"as it is": 8, "selected": 1, "cleared": 1, "signs": 1}):
+        case "selected":
+            return select(condition(k), nothing, acc)
+        case "cleared":
+            with branch(k, f"if {condition(k).text}:"):
+                k.emit(f"{acc.text} = {nothing.text}")
+        case "signs":
+            test = predicate(k, load(k, dtypes.int32, (acc.shape[-2],)))
+            signs = k.let(select(test, constant(1, acc.dtype), constant(-1, acc.dtype)))
+            return operate("*", acc, expanded(signs, (acc.rank - 2,), acc.rank))
+    return acc
+
+
 def _accumulating(k: Kernel, depth: int) -> None:
-    precision = any_precision(k)
-    while precision.sums < 2**12 and k.runs(depth) > 4:
-        precision = any_precision(k)
+    """Adds a product to a variable that the loop at a depth carries. One operand may be invariant."""
+    runs, invariant = k.runs(depth), k.pick((None, None, None, 0, 1))
+    precision = any_precision(k, long_sums=runs > 4)
     batch, rows, columns, inner = any_sizes(k, precision)
-    runs, shapes = k.runs(depth), ((*batch, rows, inner), (*batch, inner, columns))
-    digits, invariant = operand_digits(k, precision, inner * runs), k.pick((None, None, None, 0, 1))
+    shapes, digits = ((rows, inner), (inner, columns)), operand_digits(k, precision, inner * runs)
     operands = []
     for side in range(2):
         with k.before(depth) if side == invariant else nullcontext():
-            operands.append(reused(k, precision, shapes[side], digits[side], 0.75))
-    term = product(precision, *operands)
+            operands.append(reused(k, precision, (*batch, *shapes[side]), digits[side], 0.75))
+    a, b = operands
+    term = product(precision, a, b)
     with k.before(depth):
         acc = k.assign("acc", start_value(k, term.dtype, term.shape))
-    reach = acc.magnitude + runs * term.magnitude
-    result = derived(acc.text, acc.dtype, -reach, reach, term, acc, grain=min(term.grain, acc.grain))
-    start = acc
-    match k.weighted({"as it is": 8, "reset": 1, "signs": 1, "cleared": 1}):
-        case "reset":
-            start = select(condition(k), zeros(acc.dtype, acc.shape), acc)
-        case "signs":
-            signs = select(
-                predicate(k, load(k, dtypes.int32, (rows,))), constant(1, acc.dtype), constant(-1, acc.dtype)
-            )
-            start = operate("*", acc, expanded(k.let(signs), (len(batch),), acc.rank))
-        case "cleared":
-            with branch(k, f"if {condition(k).text}:"):
-                k.emit(f"{acc.text} = {zeros(acc.dtype, acc.shape).text}")
+    start, op = _carried_in(k, acc), k.pick(("+", "+", "+", "-"))
     with branch(k, f"if {condition(k).text}:") if k.chance(0.15) else nullcontext():
         if k.chance(0.55):
-            k.emit(f"{acc.text} = {product(precision, operands[0], operands[1], start).text}")
+            k.emit(f"{acc.text} = {product(precision, a, b, start).text}")
+        elif start is acc:
+            k.emit(f"{acc.text} {op}= {term.text}")
         else:
-            op = k.pick(("+", "+", "+", "-"))
-            k.emit(
-                f"{acc.text} {op}= {term.text}"
-                if start is acc
-                else f"{acc.text} = {start.text} {op} {term.text}"
-            )
+            k.emit(f"{acc.text} = {start.text} {op} {term.text}")
+    reach = acc.magnitude + runs * term.magnitude
+    result = derived(acc.text, acc.dtype, -reach, reach, term, acc, grain=min(term.grain, acc.grain))
     if k.chance(0.12):
         # A use inside the loop forces a wait for an asynchronous product.
         k.offer(reduced(k, result, result.rank - k.pick((1, 2))))
     k.blocks[depth].results.append(result)
+
+
+@rule(2)
+def recurrence(k: Kernel) -> None:
+    """One trip's product is the next trip's operand."""
+    precision = any_precision(k, long_sums=True)
+    batch, rows, _, depth = any_sizes(k, precision)
+    shape = (*batch, rows, depth)
+    with looping(k) as outer:
+        with k.before(outer):
+            state = k.assign("state", load(k, precision.result, shape, Domain(-4, 4)))
+        state = state._replace(low=-6, high=6, trust=Trust.EXACT, open_zero=state.dtype.is_float)
+        weights = matrix(k, precision, (*batch, depth, depth), 2)
+        step = k.let(product(precision, k.let(as_operand(k, state, precision, 6)), weights), "d")
+        # The state is made small again on each trip, so one range holds for all.
+        small = by(k, converted(step, dtypes.int32), "%", 7)
+        k.emit(f"{state.text} = {converted(small, state.dtype).text}")
+        k.blocks[outer].results.append(state)
 
 
 @rule(9)
@@ -148,40 +163,41 @@ def warp_specialised(k: Kernel) -> None:
         _accumulating(k, k.loop_depths[-1])
 
 
+def _adjusted(k: Kernel, scores: Value) -> Value:
+    """Scores with some of a bias, a mask and their row's maximum taken off."""
+    if k.chance(0.4):
+        bias = load(k, dtypes.float32, scores.shape, contents(k, dtypes.float32, 8))
+        scores = k.let(combine(k, "+", scores, bias))
+    if k.chance(0.25):
+        causal = operate(">=", axis_ramp(k, scores.shape, 0), axis_ramp(k, scores.shape, 1))
+        scores = k.let(select(causal, scores, literal(k, -9, scores.dtype)))
+    elif k.chance(0.35):
+        kept = predicate(k, load(k, k.pick((dtypes.int8, dtypes.int1)), scores.shape))
+        scores = k.let(select(kept, scores, literal(k, -9, scores.dtype)))
+    if k.chance(0.5):
+        scores = k.let(combine(k, "-", scores, k.let(reduced(k, scores, 1, keep=True, function="max"))))
+    return scores
+
+
 @rule(3)
 def attention(k: Kernel) -> None:
-    """Two products in a loop, with biases, masks and a row reduction between them."""
-    precision = Precision(
-        dtype := k.pick((dtypes.float16, dtypes.float16, dtypes.float32)), dtypes.float32, "", 2**11, 2**22
-    )
+    """Two products in a loop, with further loads and a row reduction between them."""
+    dtype = k.pick((dtypes.float16, dtypes.float16, dtypes.float32))
+    precision = Precision(dtype, dtypes.float32, "", 2**11, 2**22)
     _, rows, columns, depth = any_sizes(k, precision)
     rows, columns = max(rows, 16), min(max(columns, 16), 64)
     queries = matrix(k, precision, (rows, depth), 2)
     with looping(k):
-        scores = k.let(product(precision, queries, matrix(k, precision, (depth, columns), 2)), "d")
-        if k.chance(0.4):
-            scores = k.let(
-                combine(k, "+", scores, load(k, dtypes.float32, scores.shape, contents(k, dtype, 8)))
-            )
-        if k.chance(0.5):
-            causal = operate(">=", axis_ramp(k, scores.shape, 0), axis_ramp(k, scores.shape, 1))
-            kept = (
-                causal
-                if k.chance(0.5)
-                else predicate(k, load(k, k.pick((dtypes.int8, dtypes.int1)), scores.shape))
-            )
-            scores = k.let(select(kept, scores, literal(k, -9, scores.dtype)))
-        if k.chance(0.5):
-            scores = k.let(combine(k, "-", scores, k.let(reduced(k, scores, 1, keep=True, function="max"))))
+        keys = matrix(k, precision, (depth, columns), 2)
+        scores = _adjusted(k, k.let(product(precision, queries, keys), "d"))
         if k.chance(0.4) and scores.exact:
             # Positive weights and values add with no cancellation, so their small errors stay small.
-            weights = approximate(f"tl.exp2({scores.text} * {4 / scores.magnitude:.3g})", scores, 0, 32)
-            weights, values = converted(k.let(weights), dtype), load(k, dtype, (columns, depth), Domain(1, 8))
+            text = f"tl.exp2({scores.text} * {4 / scores.magnitude:.3g})"
+            weights = converted(k.let(approximate(text, scores, 0, 32)), dtype)
+            values = load(k, dtype, (columns, depth), Domain(1, 8))
         else:
-            weights, values = (
-                as_operand(k, scores, precision, 1021),
-                matrix(k, precision, (columns, depth), 2),
-            )
+            weights = as_operand(k, scores, precision, 1021)
+            values = matrix(k, precision, (columns, depth), 2)
         term, inner = product(precision, weights, values), k.loop_depths[-1]
         with k.before(inner):
             acc = k.assign("acc", zeros(term.dtype, term.shape))

@@ -99,7 +99,10 @@ def unrolled(k: Kernel) -> Value:
 def tuples(k: Kernel) -> Value:
     x = number(k)
     y, name = k.let(twin(k, x)), k.name("pair")
-    k.emit(f"{name} = ({x.text}, {y.text})")
+    k.emit(
+        f"{name} = "
+        + k.pick(("({}, {})", "({}, {})", "[{}, {}]", "tl.tuple([{}, {}])")).format(x.text, y.text)
+    )
     both = either("", x, y)
     match k.pick(("index", "helper", "branch", "loop", "joined")):
         case "helper":
@@ -221,3 +224,41 @@ def assertion(k: Kernel) -> Value:
         case _:
             k.emit(f"tl.device_assert({x.text} <= {x.high}, 'out of range')")
     return x.but(f"tl.to_tensor({x.text})") if k.dialect.has("to_tensor") and k.chance(0.4) else x
+
+
+_RECORD = """@triton.aggregate
+class {self}:
+    base: tl.tensor
+    step: tl.tensor
+    SCALE: tl.constexpr
+
+    @triton.jit
+    def at(self, n):
+        return self.base + self.step * self.SCALE * n
+"""
+
+
+@rule(2, needs=("aggregate",))
+def record(k: Kernel) -> Value:
+    x = k.let(cast(k, whole(k), dtypes.int32))
+    y, name = k.let(partner(k, x)), k.name("line")
+    k.emit(f"{name} = {k.declare('Line', _RECORD)}({x.text}, {y.text}, {k.pick((2, 3))})")
+    with branch(k, f"if {condition(k).text}:") if k.chance(0.5) else nullcontext():
+        k.emit(f"{name} = tl.aggregate_replace({name}, base={name}.at(3))")
+    return anything(f"{name}.at({k.scalar(2, 5).text})", x.dtype, x, y)
+
+
+@rule(2)
+def folded_constant(k: Kernel) -> Value:
+    """Compile-time arithmetic is Python's, and floors where the same text on tensors truncates."""
+    x, name = cast(k, whole(k), dtypes.int32), k.constexpr("C", k.pick((-7, 5, 12)))
+    formula = k.pick(("{} // 2", "{} % 4", "{} * 3 - 1", "{} >> 1", "(1 if {} > 0 else 2) + 1"))
+    if k.dialect.has("constexpr_function:decorator") and k.chance(0.5):
+        text = f"@triton.constexpr_function\ndef {{self}}(n):\n    return {formula.format('n')}\n"
+        formula = k.declare("fold", text) + "({})"
+    term = f"({formula.format(name)})"
+    # A loop may not assign a constexpr twice, and an unrolled one would.
+    if len(k.blocks) == 1:
+        k.emit(f"{(name := k.name('K', constexpr=True))}: tl.constexpr = {term}")
+        term = name
+    return anything(f"({x.text} * 3 + {term})", x.dtype, x)

@@ -7,11 +7,12 @@ from math import prod
 
 from ....case import DType, dtypes
 from ..addresses import LARGEST, axis_ramp, contents, load, place, ramp, read, source, store, tile
-from ..algebra import by, cast, converted, integer, literal, operate, select
+from ..algebra import below, by, cast, converted, integer, literal, operate, select
 from ..kernel import Kernel
 from ..operands import any_shape, any_type, small_scalar
 from ..rules import rule
 from ..values import Shape, Value, expanded
+from .elementwise import COMPARISONS
 
 _NARROW = (dtypes.int64, dtypes.int16, dtypes.int8, dtypes.uint8, dtypes.uint16, dtypes.uint32)
 
@@ -51,56 +52,47 @@ def _started(k: Kernel, size: int) -> Value:
 
 def _grouped(k: Kernel, shape: Shape, axis: int, dtype: DType) -> Value:
     """Positive values that are constant within groups of lanes."""
-    groups = operate(
-        "//",
-        axis_ramp(k, shape, axis),
-        integer(_power(k, shape[axis]) if k.chance(0.5) else max(shape[axis] // 2, 1)),
-    )
-    steps = operate("+", groups if groups.high < 4 else operate("&", groups, integer(3)), integer(1))
-    return k.let(converted(operate("*", steps, integer(k.pick((4, 1, 2, 8, 16)))), dtype))
+    group = _power(k, shape[axis]) if k.chance(0.5) else max(shape[axis] // 2, 1)
+    steps = by(k, below(k, by(k, axis_ramp(k, shape, axis), "//", group), 4), "+", 1)
+    return k.let(converted(by(k, steps, "*", k.pick((4, 2, 3, 8, 16))), dtype))
+
+
+_STEPS = {"//": 5, "%": 5, "by groups": 4, "*": 2, "+": 2, ">>": 2, "<<": 1, "bits": 2, "reversed": 1}
+_STEPS |= {"limit": 2, "where": 2, "ramp": 2, "cast": 2, "run-time": 1}
 
 
 def _step(k: Kernel, x: Value, shape: Shape, axis: int) -> Value:
     """One more operation. `x` broadcasts to the shape."""
     size = shape[axis]
     amount = min(_power(k, size), 64)
-    kinds = {"//": 5, "%": 5, "by groups": 3, "*": 2, "+": 2, ">>": 2, "<<": 1, "bits": 2, "reversed": 1}
-    match kind := k.weighted(kinds | {"limit": 2, "where": 2, "ramp": 2, "cast": 2, "run-time": 1}):
+    match kind := k.weighted(_STEPS):
         case ">>" | "<<":
             return by(k, x, kind, k.pick((1, 2, 3, 4)))
         case "by groups":
             return operate(k.pick(("%", "%", "//", "*", "+")), x, _grouped(k, shape, axis, x.dtype))
         case "bits":
-            return by(k, x, k.pick(("&", "|", "^")), k.pick((amount - 1, amount, 127 - amount + 1)))
+            return by(k, x, k.pick(("&", "|", "^")), k.pick((amount - 1, amount, 128 - amount)))
         case "reversed":
             return operate("-", literal(k, min(k.pick((size - 1, size, 0)), x.dtype.max), x.dtype), x)
         case "limit":
-            return by(
-                k,
-                x,
-                k.pick(("minimum", "maximum")),
-                (x.low + x.high) // 2 // 4 * 4 + k.pick((0, 0, 1, 2))
-                if x.high - x.low > 8
-                else x.low + (x.high > x.low),
-            )
+            middle = (x.low + x.high) // 8 * 4 + k.pick((0, 0, 1, 2))
+            return by(k, x, k.pick(("minimum", "maximum")), min(max(middle, x.low), x.high))
         case "where":
             x = k.let(x)
-            test = _compared(k, k.pick((x, axis_ramp(k, shape, k.choices.below(len(shape))))), shape)
-            other = k.pick(
-                (literal(k, amount, x.dtype), by(k, x, "+", amount), by(k, x, "+", 1), by(k, x, "*", 2))
-            )
-            return select(test, *k.choices.shuffled((x, other)))
+            test = _compared(k, k.pick((x, axis_ramp(k, shape, k.choices.below(len(shape))))))
+            others = literal(k, amount, x.dtype), by(k, x, "+", amount), by(k, x, "+", 1), by(k, x, "*", 2)
+            return select(test, *k.choices.shuffled((x, k.pick(others))))
         case "ramp":
-            return operate(
-                k.pick(("+", "-", "-", "*")),
-                *k.choices.shuffled((x, converted(axis_ramp(k, shape, axis), x.dtype))),
+            other = converted(axis_ramp(k, shape, axis), x.dtype)
+            other = (
+                by(k, other, *k.pick((("//", amount), ("*", 2)))) if other == x or k.chance(0.3) else other
             )
+            return operate(k.pick(("+", "-", "-", "*")), *k.choices.shuffled((x, other)))
         case "cast":
             return converted(x, k.pick(_NARROW) if x.dtype is dtypes.int32 else dtypes.int32)
         case "run-time":
-            return operate(
-                k.pick(("%", "//")), x, converted(k.scalar(*k.pick(((16, 32, 48), (3, 4, 6)))), x.dtype)
-            )
+            divisor = k.scalar(*k.pick(((16, 32, 48), (3, 4, 6))))
+            return operate(k.pick(("%", "//")), x, converted(divisor, x.dtype))
     return by(k, x, kind, amount)
 
 
@@ -126,19 +118,15 @@ def index(k: Kernel, shape: Shape) -> Value:
     return x
 
 
-def _compared(k: Kernel, x: Value, shape: Shape) -> Value:
+def _compared(k: Kernel, x: Value) -> Value:
     """A test against a bound inside the range, often one that the groups of lanes divide."""
-    unit = k.pick((4, 16, 8, 2, 1))
-    bound = max(x.low, (x.low + (x.high - x.low) * k.pick((2, 1, 3)) // 4) // unit * unit)
-    if x.high - x.low > 2**20:
-        bound = unit
+    unit, width = k.pick((4, 16, 8, 2, 1)), x.high - x.low
+    bound = unit if width > 2**20 else max(x.low, (x.low + width * k.pick((2, 1, 3)) // 4) // unit * unit)
     other = literal(k, bound, x.dtype, arithmetic=False)
-    if x.dtype is dtypes.int32 and bound != 1 and k.chance(0.3):
-        other = k.scalar(bound, bound + 16 if bound != -15 else bound)
-    return operate(
-        k.pick(("<", "<", ">=", ">", "<=", "==", "!=")[: 5 if x.high - x.low > 8 else 7]),
-        *k.pick(((x, other), (x, other), (other, x))),
-    )
+    if x.dtype is dtypes.int32 and bound % 2 == 0 and abs(bound) < 2**20 and k.chance(0.3):
+        other = k.scalar(bound, bound + 16)
+    tests = ("<", "<", ">=", ">", "<=") if width > 8 else COMPARISONS
+    return operate(k.pick(tests), *k.pick(((x, other), (x, other), (other, x))))
 
 
 def look_up(k: Kernel, offsets: Value) -> Value:
@@ -172,7 +160,7 @@ def as_address(k: Kernel) -> Value | None:
 @rule(5)
 def as_mask(k: Kernel) -> Value | None:
     shape = _large_shape(k)
-    mask, dtype = k.let(_compared(k, index(k, shape), shape)), any_type(k)
+    mask, dtype = k.let(_compared(k, index(k, shape))), any_type(k)
     match k.pick(("value", "load", "store")):
         case "value":
             return _finished(k, cast(k, mask, dtype))

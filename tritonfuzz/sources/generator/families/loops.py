@@ -185,7 +185,7 @@ def nest(k: Kernel) -> None:
                     Value(f"tl.cast({index.text} * 3 + 1, tl.int32)", dtypes.int32, (), 1, 3 * index.high + 1)
                 )
             work(k)
-        if k.chance(0.3):
+        if k.chance(0.4):
             with loop(k, up_to(small_scalar(k, 2)), k.pick(("while", "range"))):
                 work(k)
 
@@ -202,3 +202,24 @@ def search(k: Kernel) -> Value:
         )
         k.emit(f"{left.text} = {left.text} {k.pick(('>> 1', '// 2', '// 3'))}")
     return steps._replace(high=21)
+
+
+@rule(2)
+def double_buffer(k: Kernel) -> None:
+    """Each trip computes on the tile that the one before loaded, or reads two buffers by turns."""
+    with looping(k) as depth:
+        dtype, shape = any_type(k), any_shape(k, (1, 2))
+        domain = contents(k, dtype)
+        if k.chance(0.5):
+            with k.before(depth):
+                ahead = k.assign("ahead", load(k, dtype, shape, domain))
+            k.offer(k.assign("x", ahead))
+            work(k)
+            k.emit(f"{ahead.text} = {load(k, dtype, shape, domain).text}")
+            return
+        with k.before(depth):
+            offsets, names = tile(k, shape), [k.name("ptr"), k.name("ptr")]
+            for name in names:
+                k.emit(f"{name} = {source(k, dtype, domain, reach=offsets)}")
+        k.offer(read(k, pointers(names[0], offsets), dtype, shape, domain), "x")
+        k.emit(f"{names[0]}, {names[1]} = {names[1]}, {names[0]}")

@@ -35,7 +35,7 @@ class Precision:
         return self.digits > 2**11
 
 
-def any_precision(k: Kernel) -> Precision:
+def any_precision(k: Kernel, long_sums: bool = False) -> Precision:
     weights = {dtypes.float16: 9, dtypes.float32: 6, dtypes.int8: 4, dtypes.bfloat16: 2}
     weights |= dict.fromkeys(fp8_types(k), 1) | {dtypes.float64: int(k.dialect.has("dot:float64"))}
     dtype = k.weighted(weights)
@@ -44,15 +44,9 @@ def any_precision(k: Kernel) -> Precision:
     if dtype is dtypes.float64:
         return Precision(dtype, dtype, "out_dtype=tl.float64", 2**20, 2**48)
     if dtype.is_fp8:
-        careful = k.chance(0.4)
-        return Precision(
-            dtype,
-            dtypes.float32,
-            "max_num_imprecise_acc=0" * careful,
-            capacity(dtype),
-            2 ** (20 if careful else 13),
-        )
-    if dtype is dtypes.float16 and k.chance(0.12):
+        options, sums = k.pick((("", 2**13), ("max_num_imprecise_acc=0", 2**20)))
+        return Precision(dtype, dtypes.float32, options, capacity(dtype), sums)
+    if dtype is dtypes.float16 and not long_sums and k.chance(0.12):
         return Precision(dtype, dtype, "out_dtype=tl.float16", 2**11, 2**10)
     if dtype is dtypes.float32 and k.chance(0.45):
         modes = {"ieee": 2**20, "tf32x3": 2**11, "tf32": 2**11, "bf16x3": 2**8, "bf16x6": 2**8}
@@ -69,12 +63,14 @@ def any_sizes(k: Kernel, precision: Precision) -> tuple[Shape, int, int, int]:
     if k.dialect.has("dot:small") and k.chance(0.12):
         rows, columns = k.pick(((k.pick((8, 4, 1)), columns), (rows, k.pick((8, 4, 2)))))
     depth = min(max(depth, precision.least_depth), 16 if precision.by_fma else 64)
-    lanes = 32 * warps * (8 if precision.by_fma else 32)
-    elements = 2**16 // precision.operand.bits // prod(batch)
-    while max(rows, columns) > 16 and (
-        prod(batch) * rows * columns > lanes or max(rows, columns) * depth > elements
-    ):
-        if columns >= rows or (rows == 64 and columns > 16 and rows * depth <= elements):
+    # A few products have the tiles of a tuned kernel, and take seconds to compile.
+    large = 2 if warps >= 4 and not precision.by_fma and k.chance(0.1) else 1
+    rows, columns = (128, k.pick((128, 64, 256))) if large > 1 else (rows, columns)
+    lanes = 32 * warps * (8 if precision.by_fma else 32 * large) // prod(batch)
+    longest = 2**16 * large // precision.operand.bits // prod(batch) // depth
+    while max(rows, columns) > 16 and (rows * columns > lanes or max(rows, columns) > longest):
+        # Hopper's largest instructions need 64 rows.
+        if columns >= rows or (rows == 64 <= longest and columns > 16):
             columns //= 2
         else:
             rows //= 2
@@ -86,6 +82,10 @@ def operand_digits(k: Kernel, precision: Precision, terms: int) -> tuple[int, in
     room = precision.sums // 2 // terms
     second = max(1, min(k.pick((4, 2, 8)), int(room**0.5), precision.digits))
     return max(1, min(k.pick((4, 2, 30, 100, 5000)), room // second, precision.digits)), second
+
+
+def _turned(shape: Shape) -> Shape:
+    return (*shape[:-2], shape[-1], shape[-2])
 
 
 def transposed(k: Kernel, x: Value) -> Value:
@@ -125,7 +125,7 @@ def matrix(k: Kernel, precision: Precision, shape: Shape, digits: int) -> Value:
     """A new operand."""
     dtype = precision.operand
     if k.chance(0.25):
-        return transposed(k, matrix(k, precision, (*shape[:-2], shape[-1], shape[-2]), digits))
+        return transposed(k, matrix(k, precision, _turned(shape), digits))
     narrower = [
         t for t in (dtypes.int8, dtypes.int8, dtypes.float16, *fp8_types(k)) if t.bits < dtype.bits < 64
     ]
@@ -137,19 +137,17 @@ def matrix(k: Kernel, precision: Precision, shape: Shape, digits: int) -> Value:
             return k.let(_packed(k, dtype, shape, digits))
         case "computed" if not dtype.is_fp8:
             x = _fetched(k, dtype, shape, max(digits // 2, 1))
-            return k.let(
-                as_operand(k, combine(k, k.pick(("+", "*", "maximum")), x, twin(k, x)), precision, digits)
-            )
+            x = combine(k, k.pick(("+", "*", "maximum")), x, twin(k, x))
+            return k.let(as_operand(k, x, precision, digits))
         case "narrowed":
-            return k.let(
-                as_operand(k, _fetched(k, dtypes.float32, shape, min(digits, 127)), precision, digits)
-            )
+            x = _fetched(k, dtypes.float32, shape, min(digits, 127))
+            return k.let(as_operand(k, x, precision, digits))
     return _fetched(k, dtype, shape, digits)
 
 
 def reused(k: Kernel, precision: Precision, shape: Shape, digits: int, fresh: float) -> Value:
     """An operand from a value in scope, transposed if need be; or else a new one."""
-    flipped = (*shape[:-2], shape[-1], shape[-2])
+    flipped = _turned(shape)
     x = find(k, lambda y: y.exact and y.shape in (shape, flipped) and y.low < y.high, fresh)
     if not x:
         return matrix(k, precision, shape, digits)

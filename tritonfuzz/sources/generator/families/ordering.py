@@ -75,8 +75,6 @@ def histogram(k: Kernel) -> Value:
     if x.rank > 1 and k.chance(0.5):
         x = k.let(reduced(k, x, any_axis(k, x)))
     bins = k.pick((32, 32, 64, 128, 16, 4, 2, 256))
-    # Some releases need a bin for each thread of a warp.
-    bins = bins if k.dialect.has("histogram:mask") else max(bins, 64)
     x = k.let(below(k, cast(k, reshaped(k, x, (x.size,)), dtypes.int32), bins))
     mask = ""
     if k.dialect.has("histogram:mask") and k.chance(0.35):
@@ -114,7 +112,7 @@ def in_any_order(k: Kernel) -> Value:
         y = twin(k, x)
         lanes = either(f"tl.cat({x.text}, {y.text}, can_reorder=True)", x, y)._replace(shape=(2 * x.size,))
     else:
-        forms = ("tl.reshape({}, [{}], can_reorder=True)", "tl.view({}, [{}])")
+        forms = ("tl.reshape({}, [{}], can_reorder=True)", "tl.view({}, [{}])", "tl.ravel({})")
         lanes = x.but(k.pick(forms).format(x.text, x.size), shape=(x.size,))
     if lanes.dtype.is_int:
         summary = operate("^", lanes, lanes)

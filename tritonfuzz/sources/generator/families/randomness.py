@@ -13,7 +13,7 @@ _LANES = 512
 def _counter(k: Kernel) -> tuple[Value, str, str]:
     """Counters, a seed, and a number of rounds, which is mostly low to compile quickly."""
     x = k.let(cast(k, whole(k, lanes=_LANES), dtypes.int32))
-    return x, k.scalar(7, 123, 2**30 + 1, stem="seed").text, k.pick((", 2", ", 3", ", 5", ""))
+    return x, k.scalar(7, 123, 2**30 + 1, stem="seed").text, k.pick((", 4", ", 5", ", 7", ""))
 
 
 def _outputs(k: Kernel, text: str, like: Value, count: int) -> Value:

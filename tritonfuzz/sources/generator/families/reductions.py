@@ -2,12 +2,12 @@
 
 from ....case import DType, dtypes
 from ..addresses import axis_ramp, contents, load
-from ..algebra import HUGE, cast, combine, converted, operate, select, shrunk
+from ..algebra import HUGE, below, by, cast, combine, constant, converted, literal, operate, select, shrunk
 from ..kernel import Kernel
 from ..operands import any_shape, any_type, number, varied, whole
 from ..rules import rule
 from ..swarm import Trait
-from ..values import Shape, Trust, Value, capacity, derived, expanded, resized, without
+from ..values import Shape, Trust, Value, anything, capacity, derived, expanded, resized, without
 from .combiners import CUSTOM_LANES, combiner
 from .shapes import BLOCKS
 
@@ -61,9 +61,7 @@ def reduced(k: Kernel, x: Value, axis: int | None, keep: bool = False, function:
         x = summable(k, x, count)
         return sum_of(k.call("sum", x, *options), x, count, accumulated_type(k, "sum", x.dtype), shape)
     if function == "xor_sum":
-        return operate("^", x, x).but(
-            k.call(function, x, *options), shape=shape, low=min(operate("^", x, x).low, 0)
-        )
+        return operate("^", x, x).but(k.call(function, x, *options), shape=shape)
     dtype = x.dtype if x.dtype.bits >= 32 else dtypes.float32 if x.dtype.is_float else dtypes.int32
     text = k.call("min" if function == "min" else "max", x, *options)
     text += f".to({dtype})" if x.dtype is dtypes.bfloat16 and "max" in k.dialect.keeps_bfloat16 else ""
@@ -92,38 +90,25 @@ def bits(k: Kernel) -> Value:
         return reduced(k, x, axis, k.chance(0.2), "xor_sum")
     # One bit in each lane, so that the result is not all ones.
     x = cast(k, x, dtypes.int64 if x.shape[axis] > 16 else dtypes.int32)
-    bit = k.let(
-        x.but(
-            f"(tl.full([], 1, {x.dtype}) << ({x.text} & {x.dtype.bits - 1}))",
-            low=x.dtype.min,
-            high=x.dtype.max,
-        )
-    )
-    return bit.but(f"tl.reduce_or({bit.text}, {axis})", shape=without(x.shape, axis))
+    bit = k.let(operate("<<", constant(1, x.dtype), below(k, x, x.dtype.bits)))
+    return anything(f"tl.reduce_or({bit.text}, {axis})", x.dtype, x)._replace(shape=without(x.shape, axis))
 
 
 @rule(4)
 def position(k: Kernel) -> Value:
     x = number(k, BLOCKS)
     axis, function, keep = any_axis(k, x), k.pick(("max", "min")), k.chance(0.15)
-    shape, options = resized(x.shape, axis, 1) if keep else without(x.shape, axis), "keep_dims=True" * keep
+    shape, keeping = resized(x.shape, axis, 1) if keep else without(x.shape, axis), "keep_dims=True" * keep
+    index = Value("", dtypes.int32, shape, 0, x.shape[axis] - 1, trust=x.trust)
     if k.chance(0.15):
         # With no rule for ties, the lanes must differ.
-        size = x.shape[axis]
-        x = shrunk(k, cast(k, x, dtypes.int32), 1000)
-        x = k.let(
-            operate(
-                "+",
-                x.but(f"({x.text} * {size})", low=x.low * size, high=x.high * size),
-                axis_ramp(k, x.shape, axis),
-            )
-        )
-        options += ", " * keep + "tie_break_left=False"
-    index = Value("", dtypes.int32, shape, 0, x.shape[axis] - 1, trust=x.trust)
-    if "tie" in options or x.dtype is dtypes.bfloat16 or k.chance(0.6):
-        return index.but(k.call(f"arg{function}", x, axis, options))
+        spaced = by(k, shrunk(k, cast(k, x, dtypes.int32), 1000), "*", x.shape[axis])
+        x = k.let(operate("+", spaced, axis_ramp(k, x.shape, axis)))
+        return index.but(k.call(f"arg{function}", x, axis, keeping, "tie_break_left=False"))
+    if x.dtype is dtypes.bfloat16 or k.chance(0.6):
+        return index.but(k.call(f"arg{function}", x, axis, keeping))
     best = x._replace(shape=shape, trust=min(x.trust, Trust.EXACT), open_zero=x.dtype.is_float)
-    best, index = k.unpack(k.call(function, x, axis, "return_indices=True", options), best, index)
+    best, index = k.unpack(k.call(function, x, axis, "return_indices=True", keeping), best, index)
     (k.offer if k.chance(0.8) else k.share)(best)
     return index
 
@@ -183,16 +168,17 @@ def extraction(k: Kernel) -> Value:
     """Picks a row, a diagonal or a triangle by masking and summing."""
     x = number(k, (2, 3))
     axis = any_axis(k, x)
-    index = axis_ramp(k, x.shape, axis)
     other = axis_ramp(k, x.shape, (axis + 1) % x.rank) if k.chance(0.5) else k.scalar(2, 3, 5)
-    keep = k.let(
-        operate(
-            k.pick(("==", "<=", ">")),
-            index,
-            operate(
-                "%", other, index.but(str(x.shape[axis]), shape=(), low=x.shape[axis], high=x.shape[axis])
-            ),
-        )
-    )
-    zero = x.but(f"tl.zeros_like({x.text})", low=0, high=0)
-    return reduced(k, k.let(select(keep, x, zero)), axis, function="sum")
+    keep = operate(k.pick(("==", "<=", ">")), axis_ramp(k, x.shape, axis), by(k, other, "%", x.shape[axis]))
+    return reduced(k, k.let(select(k.let(keep), x, literal(k, 0, x.dtype))), axis, function="sum")
+
+
+@rule(2)
+def padded_extreme(k: Kernel) -> Value:
+    """Lanes past the end hold an infinity, which the first lane always beats."""
+    x = k.let(cast(k, number(k, BLOCKS), dtypes.float32))
+    axis, (function, padding) = any_axis(k, x), k.pick((("max", "-inf"), ("min", "inf")))
+    size = x.shape[axis]
+    inside = operate("<", axis_ramp(k, x.shape, axis), k.scalar(size + 1, max(size - 1, 2), size // 2 + 2))
+    padded = k.let(x.but(f"tl.where({inside.text}, {x.text}, float({padding!r}))"))
+    return reduced(k, padded, axis, function=function)

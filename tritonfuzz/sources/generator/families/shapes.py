@@ -3,7 +3,7 @@
 from ....case import dtypes
 from ..algebra import cast, combine, constant
 from ..kernel import Kernel
-from ..operands import any_type, factors, number, operand, partner, twin
+from ..operands import factors, number, operand, partner, twin
 from ..rules import rule
 from ..values import Shape, Trust, Value, either, expanded, resized, spread
 
@@ -145,7 +145,8 @@ def filled(k: Kernel) -> Value:
     shape = tuple(1 if k.chance(0.3) else size for size in x.shape)
     match k.pick(("constant", "scalar", "zeros")):
         case "constant":
-            return constant(k.pick((1, 2, 3)), any_type(k), shape) if k.offer(x) else x
+            # Other rules may take it up, and see it folded.
+            return combine(k, "*", x, k.share(constant(k.pick((2, 3)), x.dtype, shape)))
         case "scalar":
             scalar = k.let(cast(k, number(k, (0,)), x.dtype))
             return combine(

@@ -4,7 +4,8 @@ from contextlib import AbstractContextManager, nullcontext
 from math import prod
 
 from ....case import Domain, DType, Role, dtypes
-from ..addresses import arguments, contents, crowded, held, place, pointers
+from ..addresses import arguments, contents, crowded, held, load, place, pointers, ramp
+from ..algebra import by
 from ..control import looping
 from ..kernel import Kernel
 from ..operands import any_shape, any_type, fitted, number
@@ -166,3 +167,18 @@ def descriptor_store(k: Kernel) -> None:
     name = _descriptor(k, x.dtype, Role.OUTPUT, Domain(), sizes, x.shape)
     forms = (f"{name}.store({corner}, {x.text})", f"tl.store_tensor_descriptor({name}, {corner}, {x.text})")
     k.emit(k.pick(forms))
+
+
+@rule(rare=True, needs=("descriptor:rows",))
+def descriptor_rows(k: Kernel) -> Value | None:
+    """Rows picked by a tile of indices. Few targets have the instructions."""
+    dtype = k.pick((dtypes.float16, dtypes.float32, dtypes.int8, dtypes.int32))
+    count, width = k.pick((32, 8, 64)), k.pick((32, 64))
+    sizes, block, domain = (count, width), (1, width), contents(k, dtype)
+    rows = k.let(by(k, by(k, ramp(k, count), "*", k.pick((3, 5))), "%", count), "ix")
+    if k.chance(0.6):
+        name = _descriptor(k, dtype, Role.INPUT, domain, sizes, block)
+        return held(f"{name}.gather({rows.text}, 0)", dtype, sizes, domain)
+    x = load(k, dtype, sizes)
+    k.emit(f"{_descriptor(k, dtype, Role.OUTPUT, Domain(), sizes, block)}.scatter({x.text}, {rows.text}, 0)")
+    return None
