@@ -162,7 +162,8 @@ def test_chains_of_operations_stay_within_their_bounds(dtype):
 def test_dot_stays_within_its_bound_when_an_addition_is_merged_into_it(operand, options, bits, flavour):
     rng, dtype = np.random.default_rng(0), dtypes.float64 if operand == "float64" else dtypes.float32
     a, b = (_data(dtypes.named(operand), rng, flavour, shape) for shape in ((4, 16), (16, 4)))
-    c = _data(dtype, rng, "normal", (4, 4)) * 4096
+    # The large rows show the merging, and the small ones the operands' precision.
+    c = _data(dtype, rng, "normal", (4, 4)) * array([[4096], [4096], [1], [0]], dtype.name)
     for product in ("tl.dot(a, b{})", "tl.trans(tl.trans(tl.dot(a, b{}))) * 1.0"):
         expected = compute(f"c + {product.format(options)}", a=a, b=b, c=c)
         for _ in range(4):
