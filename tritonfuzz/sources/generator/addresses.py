@@ -143,7 +143,7 @@ def lane_mask(k: Kernel, shape: Shape) -> Value:
     if known and k.chance(0.25):
         return k.let(predicate(k, k.use(k.pick(known))))
     if max(shape, default=1) == 1:
-        return operate(">", k.scalar(2, 3, 4, -2), integer(0))
+        return operate(">", k.scalar(2, 3, 4, 5, 6, -2), integer(0))
     axes = [axis for axis, size in enumerate(shape) if size > 1]
     tests = [_edge(k, shape, axis) for axis in k.choices.shuffled(axes)[: k.pick((1, 1, 2))]]
     return k.let(tests[0] if len(tests) == 1 else operate("&", *tests))

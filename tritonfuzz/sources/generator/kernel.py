@@ -118,6 +118,7 @@ class Kernel:
     def share(self, x: Value, stem: str = "") -> Value:
         """Lets later rules use the value."""
         x = self.let(x, stem)
+        x = x._replace(origin=x.text)
         if x not in self.blocks[-1].values:
             self.blocks[-1].values.append(x)
         return x

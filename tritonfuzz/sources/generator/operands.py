@@ -110,7 +110,7 @@ def partner(k: Kernel, x: Value, dtype: DType | None = None, trust: Trust = Trus
     def suits(y: Value) -> object:
         # A scalar that has been read already would only make the result less varied.
         wanted = y.shape or not x.shape or y.text in k.unused
-        return wanted and y.text not in x.text and y.trust >= trust and placings(y, x.shape)
+        return wanted and y.origin != x.origin and y.trust >= trust and placings(y, x.shape)
 
     found = find(k, suits, 0.2)
     if found:

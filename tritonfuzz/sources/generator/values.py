@@ -36,6 +36,9 @@ class Value(NamedTuple):
     trust: Trust = Trust.CERTAIN
     open_zero: bool = False
     """Whether the sign of a zero may be unspecified, as after a sum or a maximum."""
+    origin: str = ""
+    """The shared variable that it is, or that a rule has just made it from. Operands that have one
+    origin might cancel."""
 
     def but(self, text: str, **changes: Any) -> Value:
         return self._replace(text=text, **changes)
@@ -78,12 +81,14 @@ def derived(text: str, dtype: DType, low: Any, high: Any, *operands: Value, grai
     """A lane-by-lane result whose ideal value lies in the range. Integers wrap, and floats may round."""
     shape = broadcast(*(operand.shape for operand in operands))
     trust = min((operand.trust for operand in operands), default=Trust.CERTAIN)
+    origin = operands[0].origin if operands else ""
     if not dtype.is_float:
-        fits = dtype.min <= low and high <= dtype.max
-        return Value(text, dtype, shape, *((low, high) if fits else (dtype.min, dtype.max)), 1, trust)
+        if low < dtype.min or high > dtype.max:
+            low, high = dtype.min, dtype.max
+        return Value(text, dtype, shape, low, high, 1, trust, origin=origin)
     fits = max(-low, high) <= capacity(dtype) * grain and grain >= dtype.min_normal
     trust = min(trust, Trust.EXACT if fits else Trust.CLOSE)
-    return Value(text, dtype, shape, low, high, grain, trust, any(x.open_zero for x in operands))
+    return Value(text, dtype, shape, low, high, grain, trust, any(x.open_zero for x in operands), origin)
 
 
 def anything(text: str, dtype: DType, *operands: Value) -> Value:

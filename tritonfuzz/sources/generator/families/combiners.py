@@ -53,16 +53,15 @@ def _extreme(k: Kernel, x: Value, axis: int) -> list[Part]:
 
 def _ring(k: Kernel, x: Value, axis: int) -> list[Part]:
     x = x if x.dtype.is_int else cast(k, x, dtypes.int32)
-    one = literal(k, 1, x.dtype).text
-    x, formula = k.pick(
-        (
-            (x, "{a} ^ {b}"),
-            (_odd(k, x), "{a} * {b}"),
-            (x, f"{{a}} + {{b}} + {one}"),
-            (by(k, x, "*", 2), "{a} + {b} + {a} * {b}"),
-        )
-    )
-    return [Part(x, formula, anything("", x.dtype, x))]
+    formulas = {
+        "{a} ^ {b}": x,
+        "{a} * {b}": _odd(k, x),
+        "{a} + {b} + " + literal(k, 1, x.dtype).text: x,
+        # This is (a + 1) * (b + 1) - 1, so even operands are odd factors.
+        "{a} + {b} + {a} * {b}": by(k, x, "*", 2),
+    }
+    formula = k.pick(tuple(formulas))
+    return [Part(formulas[formula], formula, anything("", x.dtype, x))]
 
 
 def _truth(k: Kernel, x: Value, axis: int) -> list[Part]:

@@ -192,7 +192,7 @@ def attention(k: Kernel) -> None:
         scores = _adjusted(k, k.let(product(precision, queries, keys), "d"))
         if k.chance(0.4) and scores.exact:
             # Positive weights and values add with no cancellation, so their small errors stay small.
-            text = f"tl.exp2({scores.text} * {4 / scores.magnitude:.3g})"
+            text = f"tl.exp2({scores.text} * {4 / max(scores.magnitude, 1):.3g})"
             weights = converted(k.let(approximate(text, scores, 0, 32)), dtype)
             values = load(k, dtype, (columns, depth), Domain(1, 8))
         else:

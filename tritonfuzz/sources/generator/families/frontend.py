@@ -15,10 +15,8 @@ from .loops import work
 
 def _invocation(k: Kernel, signature: list[str]) -> str:
     name, *parameters = signature
-    named = k.choices.below(len(parameters) + 1) if k.chance(0.25) else 0
-    given = parameters[: len(parameters) - named] + [
-        f"{p}={p}" for p in parameters[len(parameters) - named :]
-    ]
+    positional = k.choices.below(len(parameters) + 1) if k.chance(0.25) else len(parameters)
+    given = [p if place < positional else f"{p}={p}" for place, p in enumerate(parameters)]
     return f"{name}({', '.join(given)})"
 
 
@@ -53,12 +51,9 @@ def real_call(k: Kernel) -> Value:
     p, q = a.but("a"), b.but("b")
     first = operate(k.pick(("+", "*", "-")), by(k, p, "*", 3), q)
     second = operate(k.pick(("^", "maximum")), p, q)
-    lines = k.pick(
-        ([f"return {first.text}"], ["if a > b:", f"    return {first.text}", f"return {second.text}"])
-    )
-    return either(
-        f"{k.define('apart', ['a', 'b'], lines, '(noinline=True)')}({a.text}, {b.text})", first, second
-    )
+    early = ["if a > b:", f"    return {first.text}"] * k.chance(0.5)
+    name = k.define("apart", ["a", "b"], [*early, f"return {second.text}"], "(noinline=True)")
+    return either(f"{name}({a.text}, {b.text})", first, second)
 
 
 @rule(4)
@@ -99,10 +94,8 @@ def unrolled(k: Kernel) -> Value:
 def tuples(k: Kernel) -> Value:
     x = number(k)
     y, name = k.let(twin(k, x)), k.name("pair")
-    k.emit(
-        f"{name} = "
-        + k.pick(("({}, {})", "({}, {})", "[{}, {}]", "tl.tuple([{}, {}])")).format(x.text, y.text)
-    )
+    form = k.pick(("({}, {})", "({}, {})", "[{}, {}]", "tl.tuple([{}, {}])"))
+    k.emit(f"{name} = {form.format(x.text, y.text)}")
     both = either("", x, y)
     match k.pick(("index", "helper", "branch", "loop", "joined")):
         case "helper":
@@ -115,27 +108,20 @@ def tuples(k: Kernel) -> Value:
                 k.emit(f"{name} = ({name}[1], {name}[0])")
         case "joined":
             k.emit(f"{name} = ({name} + ({y.text}, {x.text}))[1:3]")
-    return combine(
-        k, "-", both.but(f"{name}[0]"), k.let(combine(k, "*", both.but(f"{name}[1]"), literal(k, 2, x.dtype)))
-    )
+    doubled = k.let(combine(k, "*", both.but(f"{name}[1]"), literal(k, 2, x.dtype)))
+    return combine(k, "-", both.but(f"{name}[0]"), doubled)
 
 
 def _comprehended(k: Kernel, x: Value, variable: str) -> Value:
     y, name = k.let(twin(k, x)), k.name("parts")
-    item = either(variable, x, y)
-    element = operate(
-        k.pick(("+", "maximum", "-")), item, literal(k, k.pick((2, 3)), x.dtype, arithmetic=False)
-    )
+    element = by(k, either(variable, x, y), k.pick(("+", "maximum", "-")), k.pick((2, 3)))
     k.emit(f"{name} = [{element.text} for {variable} in ({x.text}, {y.text})]")
     return combine(k, "-", element.but(f"{name}[0]"), element.but(f"{name}[1]"))
 
 
 @rule(2, needs=("comprehension",))
 def comprehension(k: Kernel) -> Value:
-    x = number(k)
-    return _comprehended(
-        k, k.let(cast(k, x, dtypes.float32 if x.dtype.is_float else dtypes.int32)), k.name("item")
-    )
+    return _comprehended(k, k.let(shrunk(k, number(k), 61)), k.name("item"))
 
 
 @rule(rare=True, needs=("comprehension",))
@@ -168,15 +154,10 @@ def generic_helper(k: Kernel) -> Value:
     x = k.let(cast(k, whole(k), dtypes.int32))
     match k.pick(("default", "recursion", "function")):
         case "default":
-            name = k.define(
-                "affine",
-                ["x", "SCALE: tl.constexpr = 3", "SHIFT: tl.constexpr = 1"],
-                ["return x * SCALE + SHIFT"],
-            )
-            text = (
-                " - ".join(f"{name}({x.text}{k.pick(('', ', 5', ', SHIFT=4', ', -2, 2'))})" for _ in range(2))
-                + f" + {x.text}"
-            )
+            parameters = ["x", "SCALE: tl.constexpr = 3", "SHIFT: tl.constexpr = 1"]
+            name = k.define("affine", parameters, ["return x * SCALE + SHIFT"])
+            first, second = k.choices.shuffled(("", ", 5", ", SHIFT=4", ", -2, 2"))[:2]
+            text = f"{name}({x.text}{first}) * 2 - {name}({x.text}{second})"
         case "recursion" if k.dialect.has("recursion"):
             body = ["if N == 0:", "    return x", "else:", "    return {self}(x * 3 + N, N - 1)"]
             text = f"{k.define('power', ['x', 'N: tl.constexpr'], body)}({x.text}, {k.pick((2, 0, 3))})"
@@ -194,19 +175,17 @@ def mapped(k: Kernel) -> Value:
     y = k.let(shrunk(k, partner(k, x), 1021))
     a, b = x.but("a"), y.but("b")
     first, second = operate(k.pick(("-", "*")), a, b), by(k, a, "+", 3)
-    if k.chance(0.25) and x.size >= 64 * k.swarm.options["num_warps"] and "num_ctas" not in k.swarm.options:
-        body, parameters, pack = ["return a0 + b0, a1 + b1"], ["a0", "a1", "b0", "b1"], ", pack=2"
-        first = second = operate("+", a, b)
-    else:
-        arms = [f"    return {first.text}", "else:", f"    return {second.text}"]
-        body, parameters, pack = (
-            k.pick(([f"return {first.text}"], ["if a > b:", *arms], ["if a > 0:", *arms])),
-            ["a", "b"],
-            "",
-        )
-    return either(
-        f"tl.map_elementwise({k.define('each', parameters, body)}, {x.text}, {y.text}{pack})", first, second
-    )
+    # Each thread must hold a whole pack.
+    if k.chance(0.3) and x.size >= 128 * k.swarm.options["num_warps"] * k.swarm.options.get("num_ctas", 1):
+        name = k.define("each", ["a0", "a1", "b0", "b1"], ["return a0 + b0, a1 + b1, a0 - b0, a1 - b1"])
+        text = f"tl.map_elementwise({name}, {x.text}, {y.text}, pack=2)"
+        sums, differences = k.unpack(text, operate("+", x, y), operate("-", x, y))
+        k.offer(sums)
+        return differences
+    arms = [f"    return {first.text}", "else:", f"    return {second.text}"]
+    body = k.pick(([f"return {first.text}"], ["if a > b:", *arms], ["if a > 0:", *arms]))
+    name = k.define("each", ["a", "b"], body)
+    return either(f"tl.map_elementwise({name}, {x.text}, {y.text})", first, second)
 
 
 @rule(2)
@@ -259,6 +238,7 @@ def folded_constant(k: Kernel) -> Value:
     term = f"({formula.format(name)})"
     # A loop may not assign a constexpr twice, and an unrolled one would.
     if len(k.blocks) == 1:
-        k.emit(f"{(name := k.name('K', constexpr=True))}: tl.constexpr = {term}")
-        term = name
+        local = k.name("K", constexpr=True)
+        k.emit(f"{local}: tl.constexpr = {term}")
+        term = local
     return anything(f"({x.text} * 3 + {term})", x.dtype, x)

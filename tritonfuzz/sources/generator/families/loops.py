@@ -19,7 +19,7 @@ from ..control import MOST_RUNS, accumulate, any_bounds, branch, loop, looping, 
 from ..kernel import Block, Kernel, Kind
 from ..operands import any_shape, any_type, find, fitted, number, partner, small_scalar, start_value
 from ..rules import grow, rule
-from ..values import Shape, Trust, Value, anything, capacity, either
+from ..values import Shape, Trust, Value, capacity, either
 from .reductions import any_axis, reduced
 
 
@@ -44,17 +44,15 @@ def reduction_update(k: Kernel) -> None:
             x = number(k, (1, 2, 3))
         else:
             dtype = k.pick((dtypes.float32, any_type(k)))
-            x = load(
-                k, dtype, any_shape(k, k.pick(((2,), (2,), (1, 2, 3)))), contents(k, dtype, k.pick((4, 30)))
-            )
+            shape = any_shape(k, (2,) if k.chance(0.65) else (1, 2, 3))
+            x = load(k, dtype, shape, contents(k, dtype, k.pick((4, 30))))
         summary = k.let(reduced(k, x, x.rank - 1 if k.chance(0.5) else any_axis(k, x), k.chance(0.08)))
         accumulate(k, summary, k.loop_depths[-1] if k.chance(0.6) else depth, plain=4)
         if k.chance(0.15):
             k.offer(summary)
-    if (
-        result := find(k, lambda y: y in k.pending and y.text.startswith("acc"), 0.7)
-    ) and result.dtype.bits > 1:
-        k.offer(combine(k, k.pick(("*", "+")), result, result))
+    # The rewrite also depends on how often the result is used.
+    if k.pending and k.chance(0.3) and (result := k.pending[-1]).dtype.bits > 1:
+        k.offer(combine(k, k.pick(("*", "+")), k.use(result), result))
 
 
 @rule(4)
@@ -66,14 +64,8 @@ def state(k: Kernel) -> None:
             start = k.assign("state", start_value(k, dtype, shape, neutral=1))
         # The range is settled before the body is written, and the update is made to keep it.
         top = min(capacity(dtype) // 8, 126) if dtype.is_float else 0
-        current = (
-            start._replace(low=-top, high=top, grain=min(start.grain, 0.25))
-            if top
-            else anything(start.text, dtype, start)
-        )
-        current = current._replace(trust=Trust.EXACT, open_zero=dtype.is_float)
-        if not shape:
-            current = current.but(f"tl.cast({start.text}, {dtype})")
+        low, high = (-top, top) if top else (dtype.min, dtype.max)
+        current = Value(start.text, dtype, shape, low, high, 0.25 if top else 1, Trust.EXACT, dtype.is_float)
         seen = k.offer(combine(k, k.pick(("+", "-")), current, partner(k, current)))
         grow(k, k.pick((0, 1, 2)))
         result = find(k, lambda y: y.exact and y in k.pending, 0) or k.use(seen)
@@ -81,7 +73,7 @@ def state(k: Kernel) -> None:
         if top and not (update.magnitude <= top and update.grain >= current.grain):
             update = cast(k, shrunk(k, cast(k, update, dtypes.int32), top), dtype)
         k.emit(f"{start.text} = {update.text}")
-        k.blocks[depth].results.append(current.but(start.text))
+        k.blocks[depth].results.append(current)
 
 
 @rule(2)
@@ -178,12 +170,10 @@ def nest(k: Kernel) -> None:
     options = arguments("flatten=True", k.option("num_stages", 2, 3)) if fuse else ""
     with loop(k, up_to(k.scalar(2, 3)), "tl.range" if fuse else "", options):
         with loop(k, inner, k.pick(("range", "range", ""))):
-            if k.chance(0.3):
-                index = k.blocks[-1].turn
-                assert index
-                k.offer(
-                    Value(f"tl.cast({index.text} * 3 + 1, tl.int32)", dtypes.int32, (), 1, 3 * index.high + 1)
-                )
+            if (turn := k.blocks[-1].turn) and k.chance(0.3):
+                # A body may hold nothing but scalars.
+                count = Value(f"tl.cast({turn.text}, tl.int32)", dtypes.int32, (), 0, turn.high)
+                k.offer(by(k, count, *k.pick((("*", 3), ("+", 2), ("^", 5)))))
             work(k)
         if k.chance(0.4):
             with loop(k, up_to(small_scalar(k, 2)), k.pick(("while", "range"))):
@@ -197,9 +187,8 @@ def search(k: Kernel) -> Value:
     left, steps = k.assign("left", by(k, x, "&", 7)), k.assign("steps", constant(0, dtypes.int32, x.shape))
     test = f"tl.max({left.text})" if x.shape else left.text
     with k.nested(f"while {test} > 0:", Block(Kind.LOOP, 3)):
-        k.emit(
-            f"{steps.text} += {k.pick((left.text, f'({left.text} > 0).to(tl.int32)', f'{left.text} & 1'))}"
-        )
+        gain = k.pick(("{}", "({} > 0).to(tl.int32)", "{} & 1")).format(left.text)
+        k.emit(f"{steps.text} += {gain}")
         k.emit(f"{left.text} = {left.text} {k.pick(('>> 1', '// 2', '// 3'))}")
     return steps._replace(high=21)
 

@@ -8,7 +8,7 @@ from ..operands import find, number, twin, whole
 from ..rules import rule
 from ..values import Trust, Value, either, resized, spread
 from .reductions import any_axis, reduced
-from .shapes import BLOCKS, reshaped
+from .shapes import BLOCKS, joined, reshaped
 
 SORTED_LANES = 256
 """A sort unrolls into a network, which is slow to compile."""
@@ -20,22 +20,12 @@ def _rows(k: Kernel) -> Value:
     # It costs the compiler as much as several statements.
     k.length += 3
     if x.shape[-1] == 1:
-        x = k.let(
-            x.but(
-                f"tl.join({x.text}, {by(k, x, '*', 0).text})",
-                shape=(*x.shape, 2),
-                low=min(x.low, 0),
-                high=max(x.high, 0),
-            )
-        )
+        x = k.let(joined(x, twin(k, x)))
     if x.shape[-1] > 64:
         x = k.let(reshaped(k, x, (x.size // 32, 32)))
     # Where flip multiplies and sums, so does sort.
-    return (
-        x
-        if k.dialect.has("flip:exact") and x.dtype is not dtypes.bfloat16
-        else k.let(cast(k, x, dtypes.int32))
-    )
+    sorts = k.dialect.has("flip:exact") and x.dtype is not dtypes.bfloat16
+    return x if sorts else k.let(cast(k, x, dtypes.int32))
 
 
 def _sorted(x: Value, text: str) -> Value:
