@@ -7,6 +7,7 @@ from dataclasses import replace
 from ..case import Case
 from ..reference import Evaluation, evaluate
 from ..stacks import Outcome, Profile, Status, Target, Workers
+from ..stacks.pipeline import Alteration
 from .compare import compare
 from .diagnosis import diagnose, generalise
 from .harden import harden, relies_on_custom
@@ -28,10 +29,13 @@ class Judge:
         self.compiles = 0
         self._stands: dict[str, bool] = {}
 
-    def compile(self, case: Case, target: Target, seconds: float | None = None) -> Verdict:
+    def compile(
+        self, case: Case, target: Target, seconds: float | None = None, alteration: Alteration | None = None
+    ) -> Verdict:
         for_launch = self.profile.device is not None and target == self.profile.device.target
         outcome = self._paid(
-            Lane.COMPILE, self.workers.compile(case, target, for_launch=for_launch, seconds=seconds)
+            Lane.COMPILE,
+            self.workers.compile(case, target, for_launch=for_launch, seconds=seconds, alteration=alteration),
         )
         self.compiles += 1
         if outcome.status is Status.OK:
@@ -52,10 +56,13 @@ class Judge:
         """Runs one kernel, compiled already, on each input set."""
         return self._confirmed(self._launch(runs), runs, self.compile_and_launch)
 
-    def compile_and_launch(self, case: Case, evaluation: Evaluation) -> Verdict:
+    def compile_and_launch(
+        self, case: Case, evaluation: Evaluation, alteration: Alteration | None = None, repeats: int = 1
+    ) -> Verdict:
         assert self.profile.device
-        compiled = self.compile(case, self.profile.device.target)
-        return self._launch([(case, evaluation)]) if compiled.result is Result.PASSED else compiled
+        compiled = self.compile(case, self.profile.device.target, alteration=alteration)
+        runs = [(case, evaluation)] * repeats
+        return self._launch(runs, alteration) if compiled.result is Result.PASSED else compiled
 
     def interpret(self, case: Case, evaluation: Evaluation) -> Verdict:
         verdict = self.interpret_plainly(case, evaluation)
@@ -106,17 +113,17 @@ class Judge:
             Result.EXCUSED, "it passes with a barrier before in-place stores and `other=0` in loads"
         )
 
-    def _launch(self, runs: Sequence[Run]) -> Verdict:
+    def _launch(self, runs: Sequence[Run], alteration: Alteration | None = None) -> Verdict:
         assert self.profile.device
         target = self.profile.device.target
-        outcome = self._paid(Lane.DEVICE, self.workers.launch([case for case, _ in runs]))
+        outcome = self._paid(Lane.DEVICE, self.workers.launch([case for case, _ in runs], alteration))
         if outcome.status is Status.OK:
             return _compared(Kind.WRONG_RESULT, runs, outcome, target)
         if outcome.status is Status.REJECTED or _NO_MEMORY.search(outcome.message):
             return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
         if len(runs) > 1 and outcome.status is not Status.ERROR:
             # A worker that died did not say on which input.
-            alone = (self._launch([run]) for run in runs)
+            alone = (self._launch([run], alteration) for run in runs)
             if failed := next((verdict for verdict in alone if verdict.failure), None):
                 return failed
         case, message = runs[len(outcome.memories)][0], outcome.message.splitlines()[0]

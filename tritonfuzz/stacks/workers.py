@@ -11,6 +11,7 @@ from typing import Any, Self, TypeAlias
 from ..case import Buffer, Case
 from ..case.image import Image
 from .outcome import Outcome, Status
+from .pipeline import Alteration
 from .probes import Profile, probe
 from .process import Worker
 from .stack import Stack, Target
@@ -67,6 +68,7 @@ class Workers:
         front_end_only: bool = False,
         for_launch: bool = False,
         seconds: float | None = None,
+        alteration: Alteration | None = None,
     ) -> Outcome:
         """Compiles as the JIT would for these arguments. A later `launch` finds the result cached."""
         seconds = seconds or self.limits.compile_seconds
@@ -74,6 +76,7 @@ class Workers:
             "target": astuple(_target(target)),
             "front_end_only": front_end_only,
             "for_launch": for_launch,
+            "alteration": alteration and alteration.message,
             "cpu_seconds": seconds,
             "seconds": 4 * seconds + 10,
         }
@@ -84,9 +87,13 @@ class Workers:
         request = _request([case]) | {"cpu_seconds": seconds, "seconds": 10 * seconds}
         return _outcome(self.interpreter.call(request))
 
-    def launch(self, cases: Sequence[Case]) -> Outcome:
+    def launch(self, cases: Sequence[Case], alteration: Alteration | None = None) -> Outcome:
         """Runs one kernel on several input sets, in order, up to the first that fails."""
-        return _outcome(self.call_device(_request(cases) | {"seconds": self.limits.launch_seconds}))
+        request = _request(cases) | {
+            "alteration": alteration and alteration.message,
+            "seconds": self.limits.launch_seconds,
+        }
+        return _outcome(self.call_device(request))
 
 
 def _target(target: Target | str) -> Target:

@@ -17,6 +17,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
+from .pipeline import altered, note_stage
 
 _ALIGNED = 1 << 20
 _WARM_UP = """import triton
@@ -26,7 +27,7 @@ def warm_up(x):
     tl.store(x + tl.arange(0, 32), tl.sum(tl.load(x + tl.arange(0, 32)), 0))
 """
 
-_job = SimpleNamespace(target=None, accepted=False, front_end_only=False)
+_job = SimpleNamespace(target=None, accepted=False, front_end_only=False, alteration=None)
 
 
 class _FrontEndDone(BaseException):
@@ -66,6 +67,7 @@ def _watch_stages() -> None:
                 raise _FrontEndDone(str(module))
             _job.accepted = True
             mark_stage(name)
+            note_stage(_job.alteration, name, module)
             return stage(module, *rest)
 
         return run
@@ -93,11 +95,12 @@ def describe() -> dict[str, Any]:
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:
     _job.target, _job.accepted = GPUTarget(*request["target"]), False
-    _job.front_end_only = request["front_end_only"]
+    _job.front_end_only, _job.alteration = request["front_end_only"], request.get("alteration")
     mark_stage("front end")
     try:
         arguments = pointer_arguments(request["launches"][0], _ALIGNED)
-        compiled = load_kernel(request).run(*arguments, grid=(1,), warmup=True, **request["options"])
+        with altered(_job.alteration):
+            compiled = load_kernel(request).run(*arguments, grid=(1,), warmup=True, **request["options"])
     except _FrontEndDone as done:
         return {"status": "ok", "ir": str(done)}
     except Exception as error:

@@ -10,6 +10,7 @@ import torch
 import triton
 
 from .kernels import describe_error, load_kernel, mark_stage
+from .pipeline import altered
 
 _ACCELERATORS = ("cuda", "xpu", "musa", "npu")
 
@@ -70,7 +71,8 @@ def serve(request: dict[str, Any]) -> dict[str, Any]:
                 memory[a[1] :].view(getattr(torch, a[0])) if isinstance(a, tuple) else a
                 for a in launch["arguments"]
             ]
-            kernel[launch["grid"]](*arguments, **request["options"])
+            with altered(request.get("alteration")):
+                kernel[launch["grid"]](*arguments, **request["options"])
             memories.append(memory.cpu().numpy().tobytes())
     except Exception as error:
         lacking = type(error).__name__ == "OutOfResources"

@@ -1,0 +1,174 @@
+"""Settings one step away from a failure. One that passes is the user's workaround."""
+
+import ast
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
+
+import numpy as np
+
+from ..case import Buffer, Case, DType, dtypes, site_of
+from ..case.syntax import changed
+from ..oracle import Failure, Judge, Kind, Lane, Result
+from ..oracle.harden import harden, relies_on_custom
+from ..reference import Dialect, Evaluation, Unevaluable, evaluate, survey
+from ..stacks import Target
+from .problem import HANG_SHARE
+
+_MOST_COMPILES = 8
+_DEVICE_RUNS = 5
+"""A failure that comes and goes must not pass for a workaround."""
+_OTHER_TYPES = {dtypes.float32: dtypes.float16, dtypes.int32: dtypes.int64}
+_TARGETS = tuple(map(Target.parse, ("cuda:90", "cuda:80", "hip:gfx942")))
+
+
+@dataclass(frozen=True)
+class Nearby:
+    setting: str
+    """Such as `num_warps=8` or `float16 for float32`."""
+    passes: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Candidate:
+    setting: str
+    case: Case
+    evaluation: Evaluation
+    target: Target | None = None
+
+
+def nearby(failure: Failure, judge: Judge, deadline: float) -> list[Nearby]:
+    """Leaves out what the reference finds invalid, and what Triton refuses."""
+    limit = judge.workers.limits.compile_seconds
+    seconds = limit * HANG_SHARE if failure.kind is Kind.COMPILE_HANG else None
+    runs = _DEVICE_RUNS if failure.kind.lane is Lane.DEVICE else 1
+    tried = []
+    for candidate in islice(_Neighbours(failure, judge.dialect), _MOST_COMPILES):
+        if time.time() > deadline:
+            break
+        if failure.kind.lane is Lane.DEVICE:
+            verdict = judge.compile_and_launch(candidate.case, candidate.evaluation, repeats=runs)
+        else:
+            moved = replace(failure, target=candidate.target or failure.target)
+            verdict = judge.retry(moved, candidate.case, candidate.evaluation, seconds)
+        # Whatever kept the stack from a target that it was not probed for is no verdict on the kernel.
+        foreign = candidate.target and candidate.target not in judge.profile.targets
+        if foreign and verdict.failure and verdict.failure.kind is not failure.kind:
+            continue
+        if verdict.result in (Result.PASSED, Result.FAILED):
+            tried.append(Nearby(candidate.setting, verdict.result is Result.PASSED))
+    return tried
+
+
+class _Neighbours:
+    def __init__(self, failure: Failure, dialect: Dialect) -> None:
+        self._failure, self._case, self._dialect = failure, failure.case, dialect
+        self._lane = failure.kind.lane
+
+    def __iter__(self) -> Iterator[_Candidate]:
+        """One of each kind before a second of any."""
+        kinds = [self._tiles(), self._types()]
+        if self._lane is not Lane.INTERPRETER:
+            kinds = [self._warps(), self._other_options(), *kinds]
+        if self._lane is Lane.COMPILE:
+            kinds.append(self._targets())
+        return (candidate for row in zip_longest(*kinds) for candidate in row if candidate)
+
+    def _valid(self, setting: str, case: Case) -> Iterator[_Candidate]:
+        try:
+            evaluation = evaluate(case, self._dialect)
+            if self._lane is not Lane.COMPILE and relies_on_custom(evaluation):
+                case = harden(case, evaluation, self._dialect)
+                evaluation = evaluate(case, self._dialect)
+        except Unevaluable:
+            return
+        if self._lane is Lane.COMPILE or not relies_on_custom(evaluation):
+            yield _Candidate(setting, case, evaluation)
+
+    def _option(self, name: str, value: int) -> Iterator[_Candidate]:
+        launch = self._case.launch.with_options(**{name: value})
+        return self._valid(f"{name}={value}", self._case.with_launch(launch))
+
+    def _warps(self) -> Iterator[_Candidate]:
+        now = self._case.launch.options.get("num_warps", 4)
+        for warps in [count for count in (1, 8, 4) if count != now][:2]:
+            yield from self._option("num_warps", warps)
+
+    def _other_options(self) -> Iterator[_Candidate]:
+        options = self._case.launch.options
+        if options.get("num_ctas", 1) != 1:
+            yield from self._option("num_ctas", 1)
+        if any(isinstance(statement, ast.For) for statement in self._case.program.statements):
+            yield from self._option("num_stages", 2 if options.get("num_stages") == 1 else 1)
+
+    def _targets(self) -> Iterator[_Candidate]:
+        for target in _TARGETS:
+            if target != self._failure.target:
+                yield from (replace(c, target=target) for c in self._valid(f"target {target}", self._case))
+
+    def _types(self) -> Iterator[_Candidate]:
+        for old in dict.fromkeys(buffer.dtype for buffer in self._case.launch.buffers.values()):
+            new = _OTHER_TYPES.get(old, dtypes.float32 if old.is_float else dtypes.int32)
+            yield from self._valid(f"{new.name} for {old.name}", _retyped(self._case, old, new))
+
+    def _tiles(self) -> Iterator[_Candidate]:
+        for factor in (0.5, 2):
+            yield from islice(self._scaled(factor), 1)
+
+    def _scaled(self, factor: float) -> Iterator[_Candidate]:
+        """Strides and bounds are literals too, so first every number from a length up is scaled with it."""
+        lengths = _lengths(self._case, self._dialect)
+        roomy = _with_longer_buffers(self._case) if factor > 1 else self._case
+        for length in sorted(lengths, reverse=True):
+            for most in (np.inf, length):
+                case = _with_scaled_numbers(roomy, length, most, factor)
+                for candidate in self._valid("", case):
+                    if (now := _lengths(case, self._dialect)) != lengths:
+                        yield replace(candidate, setting=_describe(lengths, now))
+
+
+def _lengths(case: Case, dialect: Dialect) -> set[int]:
+    """Of the axes of the kernel's tiles."""
+    try:
+        facts = survey(case, dialect)
+    except Unevaluable:
+        return set()
+    tiles = (facts.tile(node) for node in case.program.nodes if isinstance(node, ast.expr))
+    return {length for tile in tiles if tile for length in tile.shape} - {1}
+
+
+def _describe(old: set[int], new: set[int]) -> str:
+    before, after = (", ".join(map(str, sorted(lengths))) or "1" for lengths in (old, new))
+    return f"tile length{'s' * (len(new) > 1)} {after} for {before}"
+
+
+def _with_scaled_numbers(case: Case, least: int, most: float, factor: float) -> Case:
+    def scaled(value: object) -> int | None:
+        chosen = type(value) is int and least <= value <= most and not value % least
+        return int(value * factor) if chosen else None  # type: ignore[operator]
+
+    literals = (node for node in case.program.nodes if isinstance(node, ast.Constant))
+    case = case.edited({site_of(n): ast.Constant(value) for n in literals if (value := scaled(n.value))})
+    constexprs = case.launch.constexprs.values()
+    return case.with_arguments(*(replace(c, value=value) for c in constexprs if (value := scaled(c.value))))
+
+
+def _with_longer_buffers(case: Case) -> Case:
+    """Each buffer's contents repeated, with room for three doubled axes."""
+
+    def longer(buffer: Buffer) -> Buffer:
+        count = 8 * buffer.span
+        data = None if buffer.data is None else np.resize(buffer.data, count)
+        return replace(buffer, shape=(count,), strides=(), data=data)
+
+    return case.with_arguments(*map(longer, case.launch.buffers.values()))
+
+
+def _retyped(case: Case, old: DType, new: DType) -> Case:
+    names = (node for node in case.program.nodes if isinstance(node, ast.Attribute) and node.attr == old.name)
+    case = case.edited({site_of(node): changed(node, attr=new.name) for node in names})
+    with np.errstate(all="ignore"):
+        return case.with_arguments(
+            *(replace(b, dtype=new) for b in case.launch.buffers.values() if b.dtype is old)
+        )
