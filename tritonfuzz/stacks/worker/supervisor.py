@@ -80,6 +80,7 @@ class _Child:
 
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
         os.ftruncate(2, 0)
+        os.lseek(2, 0, os.SEEK_SET)  # Or the log would begin with a hole as long as all earlier ones.
         self.served += 1
         before = self._cpu_seconds
         reply: dict[str, Any]
