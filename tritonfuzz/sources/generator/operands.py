@@ -28,10 +28,19 @@ def any_shape(k: Kernel, ranks: tuple[int, ...] = (0, 1, 2, 3, 4), lanes: int = 
     if rank == 1 and k.chance(0.4):
         # Long enough for each thread to hold a vector.
         return (lanes // k.pick((4, 2, 1)),)
+    if rank == 2 and k.chance(0.2):
+        return full_rows(k, lanes)
     sizes = [*k.swarm.sizes, 2][:rank] if k.chance(0.6) else [k.pick(k.swarm.sizes) for _ in range(rank)]
     while prod(sizes) > lanes:
         sizes[sizes.index(max(sizes))] //= 2
     return tuple(sizes)
+
+
+def full_rows(k: Kernel, lanes: int) -> Shape:
+    """A matrix so large that each thread holds several lanes of a row."""
+    lanes //= k.pick((1, 2))
+    columns = min(lanes // 2, k.pick((32, 16, 64, 128, 8, 256, 4)))
+    return min(lanes // columns, 256), columns
 
 
 def factors(k: Kernel, lanes: int, rank: int) -> Shape:

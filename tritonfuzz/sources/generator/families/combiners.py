@@ -122,7 +122,9 @@ def combiner(k: Kernel, x: Value, axis: int, commutative: bool) -> tuple[str, st
     kinds = _COMMUTATIVE if commutative else _COMMUTATIVE | _ORDERED
     groups = [k.weighted(kinds)(k, x, axis)]
     if k.chance(0.3):
-        groups.append(k.weighted(kinds)(k, k.let(twin(k, x, any_type(k))), axis))
+        # The reference cannot bound a combiner that both compares floats and rounds them.
+        dtype = k.pick(k.swarm.integers) if x.dtype.is_float else any_type(k)
+        groups.append(k.weighted(kinds)(k, k.let(twin(k, x, dtype)), axis))
     formulas: list[str] = []
     for group in groups:
         first = len(formulas)

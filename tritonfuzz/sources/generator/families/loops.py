@@ -17,7 +17,17 @@ from ..addresses import (
 from ..algebra import by, cast, combine, constant, integer, operate, shrunk
 from ..control import MOST_RUNS, accumulate, any_bounds, branch, loop, looping, up_to
 from ..kernel import Block, Kernel, Kind
-from ..operands import any_shape, any_type, find, fitted, number, partner, small_scalar, start_value
+from ..operands import (
+    any_shape,
+    any_type,
+    find,
+    fitted,
+    full_rows,
+    number,
+    partner,
+    small_scalar,
+    start_value,
+)
 from ..rules import grow, rule
 from ..values import Shape, Trust, Value, capacity, either
 from .reductions import any_axis, reduced
@@ -43,8 +53,8 @@ def reduction_update(k: Kernel) -> None:
         if k.chance(0.25):
             x = number(k, (1, 2, 3))
         else:
-            dtype = k.pick((dtypes.float32, any_type(k)))
-            shape = any_shape(k, (2,) if k.chance(0.65) else (1, 2, 3))
+            dtype = k.pick((dtypes.float32, dtypes.float32, any_type(k)))
+            shape = full_rows(k, k.swarm.lanes) if k.chance(0.6) else any_shape(k, (1, 2, 3))
             x = load(k, dtype, shape, contents(k, dtype, k.pick((4, 30))))
         summary = k.let(reduced(k, x, x.rank - 1 if k.chance(0.5) else any_axis(k, x), k.chance(0.08)))
         accumulate(k, summary, k.loop_depths[-1] if k.chance(0.6) else depth, plain=4)
@@ -158,6 +168,16 @@ def steering(k: Kernel) -> None:
             k.emit(f"{knob.text} = {update}")
 
 
+def _count(k: Kernel) -> None:
+    """A loop's body that holds only scalars and touches no memory, so that all of it can be moved."""
+    turn = k.blocks[-1].turn
+    assert turn
+    index = Value(f"tl.cast({turn.text}, tl.int32)", dtypes.int32, (), 0, turn.high)
+    accumulate(
+        k, by(k, index, *k.pick((("*", 3), ("+", 2), ("^", 5)))), k.pick((k.loop_depths[-1], *k.loop_depths))
+    )
+
+
 @rule(5)
 def nest(k: Kernel) -> None:
     """A loop in a loop, often fused into one, with statements or a second loop beside the inner one."""
@@ -168,16 +188,13 @@ def nest(k: Kernel) -> None:
     # Fusion treats inner bounds that do not depend on the outer loop apart.
     inner = any_bounds(k) if k.chance(0.6) else None
     options = arguments("flatten=True", k.option("num_stages", 2, 3)) if fuse else ""
+    body = _count if k.chance(0.35) else work
     with loop(k, up_to(k.scalar(2, 3)), "tl.range" if fuse else "", options):
         with loop(k, inner, k.pick(("range", "range", ""))):
-            if (turn := k.blocks[-1].turn) and k.chance(0.3):
-                # A body may hold nothing but scalars.
-                count = Value(f"tl.cast({turn.text}, tl.int32)", dtypes.int32, (), 0, turn.high)
-                k.offer(by(k, count, *k.pick((("*", 3), ("+", 2), ("^", 5)))))
-            work(k)
+            body(k)
         if k.chance(0.4):
-            with loop(k, up_to(small_scalar(k, 2)), k.pick(("while", "range"))):
-                work(k)
+            with loop(k, up_to(small_scalar(k, 2)), k.pick(("while", "while", "range"))):
+                body(k)
 
 
 @rule(2)
