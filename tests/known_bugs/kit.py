@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from tritonfuzz.case import Buffer, Case, Constexpr, Domain, Launch, Program, Role, Scalar, dtypes
 from tritonfuzz.case.inputs import draw_inputs
 from tritonfuzz.choices import SeededChoices
-from tritonfuzz.oracle import Kind
+from tritonfuzz.oracle import Failure, Identity, Kind
 from tritonfuzz.stacks import Target
 from tritonfuzz.triage.blame import Stage
 
@@ -25,6 +25,10 @@ class KnownBug:
     """For a wrong result, those on which it was measured to be right."""
     culprit: str = ""
     """On the newest bad release: a pass, or a `Stage` where only that is known, or nothing."""
+
+    @property
+    def failure(self):
+        return Failure(Identity(self.kind), self.case, self.target)
 
     def blames(self, blame):
         return self.culprit == (blame.stage if isinstance(self.culprit, Stage) else blame.pass_name)

@@ -21,10 +21,14 @@ from ..oracle import Judge, Opinions
 from ..report import write_case, write_finding
 from ..sources.corpus import load_seeds
 from ..stacks import Limits, Replay, Stack, Target, Workers, run_script
+from ..triage.known import listed_bugs, mark_known, shipped_bugs
+from .bisect import bisect
 from .display import Display, lane_notes
-from .options import Duration, cores, limits_option, source_option, stack_options
+from .options import Duration, jobs_option, known_option, limits_option, source_option, stack_options
 
 Targets = tuple[Target, ...]
+_MOST_REDUCERS = 8
+"""Each success makes the candidates tried beside it useless, so more gain nothing."""
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -36,6 +40,9 @@ def cli() -> None:
 
     Exit status: 0 nothing new, 1 new findings, 2 could not run.
     """
+
+
+cli.add_command(bisect)
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -62,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 @click.option(
     "--seed", type=int, help="Makes the variants repeatable.  [default: the folder's, or a random one]"
 )
-@click.option("--jobs", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
+@jobs_option
 @click.option(
     "--out", type=_FOLDER, default="campaign", show_default=True, help="Again with the same one resumes."
 )
@@ -72,17 +79,19 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
 @click.option(
     "--reduce-all", is_flag=True, help="Reduce even the failures that an earlier finding may explain."
 )
+@known_option
 @stack_options
 def run(
     seconds: float | None,
     count: int | None,
     seed: int | None,
-    jobs: int | None,
+    jobs: int,
     out: Path,
     source: Source,
     kernels: tuple[str, ...],
     limits: Limits,
     reduce_all: bool,
+    known_list: Path,
     stack: Stack,
     targets: Targets,
 ) -> int:
@@ -91,9 +100,8 @@ def run(
         raise click.UsageError("Give --time or --count, not both.")
     seconds = None if count else seconds or 600
     source = Source.CORPUS if kernels else source
-    plan = Plan(
-        out, stack, targets, seconds, count, seed, source, kernels, jobs or cores(), limits, reduce_all
-    )
+    known = (*listed_bugs(known_list), *shipped_bugs())
+    plan = Plan(out, stack, targets, seconds, count, seed, source, kernels, jobs, limits, reduce_all, known)
     with Display(Console(highlight=False), out) as display:
         summary = run_campaign(plan, write_finding, display)
     display.finish(summary)
@@ -122,8 +130,11 @@ def gen(count: int, seed: int, out: Path, source: Source, stack: Stack, targets:
 @cli.command()
 @click.argument("paths", nargs=-1, required=True, type=_EXISTING)
 @click.option("--verbose", "-v", is_flag=True, help="Show what each script prints.")
+@click.option(
+    "--git-bisect", is_flag=True, help="Exit with 125 where a script cannot run, for `git bisect run`."
+)
 @stack_options
-def replay(paths: tuple[Path, ...], verbose: bool, stack: Stack, targets: Targets) -> int:
+def replay(paths: tuple[Path, ...], verbose: bool, git_bisect: bool, stack: Stack, targets: Targets) -> int:
     """Do these reproducers still fail? Exits 1 if any does, and 2 if none could run."""
     scripts = [script for path in paths for script in _scripts(path)]
     tally: Counter[Replay] = Counter()
@@ -135,6 +146,8 @@ def replay(paths: tuple[Path, ...], verbose: bool, stack: Stack, targets: Target
     click.echo(
         f"{tally[Replay.FAIL]} fail, {tally[Replay.PASS]} pass, {tally[Replay.CANNOT_RUN]} cannot run."
     )
+    if git_bisect and tally[Replay.CANNOT_RUN] and not tally[Replay.FAIL]:
+        return 125
     return 1 if tally[Replay.FAIL] else 0 if tally[Replay.PASS] else 2
 
 
@@ -142,7 +155,8 @@ def _scripts(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     # In a campaign's folder, only the findings are reproducers.
-    scripts = sorted((path / "findings" if (path / "summary.json").exists() else path).rglob("*.py"))
+    found = (path / "findings" if (path / "summary.json").exists() else path).rglob("*.py")
+    scripts = sorted(script for script in found if not script.name.startswith("test_"))
     if not scripts:
         raise CannotRun(f"There is no script in {path}.")
     return scripts
@@ -154,15 +168,18 @@ def _scripts(path: Path) -> list[Path]:
 @click.option(
     "--time", "seconds", type=Duration(), default="10m", show_default=True, help="When to stop shrinking."
 )
+@jobs_option
 @limits_option
 @stack_options
 def reduce(
-    path: Path, out: Path | None, seconds: float, limits: Limits, stack: Stack, targets: Targets
+    path: Path, out: Path | None, seconds: float, jobs: int, limits: Limits, stack: Stack, targets: Targets
 ) -> int:
     """Shrink a failing case: a finding, or a script from `gen`. Exits 1 if it fails."""
     stored = load_stored(path)
     out = out or path.resolve().with_name(f"{path.resolve().stem}-reduced")
-    finding = reduce_variant(stored, stack, targets, limits, seconds, write_finding, out)
+    finding = reduce_variant(
+        stored, stack, targets, limits, seconds, min(jobs, _MOST_REDUCERS), write_finding, out
+    )
     if finding is None:
         click.echo(f"{path} does not fail on this stack.")
         return 0
@@ -172,6 +189,25 @@ def reduce(
         f"{out / 'repro.py'}"
     )
     return 1
+
+
+@cli.command()
+@click.argument("path", type=_EXISTING, required=False)
+@click.option("--link", metavar="URL", help="Where the bug is tracked.")
+@known_option
+def known(path: Path | None, link: str | None, known_list: Path) -> None:
+    """Mark a finding as known, so that it fails no later run. With no PATH, list the known bugs."""
+    if path is None:
+        for bug in (*listed_bugs(known_list), *shipped_bugs()):
+            click.echo(f"{bug.suspect.signature.id:26} {bug.link}")
+        return
+    if not link:
+        raise click.UsageError("Say where the bug is tracked, with --link.")
+    suspect = load_stored(path).suspect
+    if suspect is None:
+        raise CannotRun(f"{path} is a case, not a finding.")
+    mark_known(known_list, suspect, link)
+    click.echo(f"{suspect.signature.id} is now in {known_list}.")
 
 
 @cli.command()

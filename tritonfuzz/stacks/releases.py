@@ -11,14 +11,44 @@ from pathlib import Path
 
 from ..errors import CannotRun
 
+_LAST_PATCHES = ("3.0.0", "3.1.0", "3.2.0", "3.3.1", "3.4.0", "3.5.1", "3.6.0", "3.7.1", "3.8.0", "3.9.0")
+"""For when the index cannot be asked."""
+
+
+def is_release(name: str) -> bool:
+    return bool(re.fullmatch(r"\d+\.\d+(\.\d+)?\w*", name))
+
+
+def release_order(release: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"(?:^|\.)(\d+)", release))
+
+
+def last_patches(python: Path) -> list[str]:
+    """The last patch of each minor release from 3.0 on that this Python can install, oldest first."""
+    command = [str(python), "-m", "pip", "index", "versions", "triton", "--retries=0", "--timeout=10"]
+    try:
+        listed = _run([*command], "list releases").partition("Available versions:")[2]
+    except CannotRun:
+        listed = ""
+    releases = [name for name in re.findall(r"[\w.]+", listed.partition("\n")[0]) if is_release(name)]
+    last = {release_order(name)[:2]: name for name in sorted(releases, key=release_order)}
+    return [name for minor, name in last.items() if minor >= (3, 0)] or list(_LAST_PATCHES)
+
+
+def _holds_triton(name: str) -> bool:
+    return (Path(name).expanduser() / "triton" / "__init__.py").is_file()
+
+
+def check_triton(name: str, option: str = "--triton") -> None:
+    if not (_holds_triton(name) or is_release(name)):
+        raise CannotRun(f"{option} {name} is neither a release number nor a folder that holds triton/.")
+
 
 def locate_triton(name: str, python: Path, announce: Callable[[str], None]) -> Path:
     """The folder that holds `triton/`, for a folder's path or a release's number."""
-    folder = Path(name).expanduser()
-    if (folder / "triton" / "__init__.py").is_file():
-        return folder.resolve()
-    if not re.fullmatch(r"\d+\.\d+(\.\d+)?\w*", name):
-        raise CannotRun(f"--triton {name} is neither a release number nor a folder that holds triton/.")
+    check_triton(name)
+    if _holds_triton(name):
+        return Path(name).expanduser().resolve()
     tag = _run([python, "-c", "import sys; print(sys.implementation.cache_tag)"], f"run {python}").strip()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tritonfuzz"
     folder = cache / f"triton-{name}-{tag}"

@@ -1,0 +1,87 @@
+"""Running a reproducer on a row of Tritons. A bug may come back after a fix, so every one is run."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+from ..errors import CannotRun
+from ..oracle.diagnosis import diagnose
+from ..stacks import Outcome, Replay, ScriptResult, Stack, Status, run_script
+
+_REFUSED = re.compile(r"^This Triton does not accept the kernel: (?s:.*)", re.M)
+_NO_NAME = re.compile(r"module 'triton(\.language)?' has no attribute '\w+'|No module named 'triton\.[\w.]+'")
+"""The JIT meets a missing name while it hashes the kernel, so a script may take that for a crash."""
+_SYMPTOM = re.compile(
+    r"^(\w*Error\b.*|.* lanes are wrong|expected .*; actual: .*|FAIL: .*|The script died .*)", re.M
+)
+
+
+class Answer(StrEnum):
+    FAILS = "fails"
+    PASSES = "passes"
+    LACKS = "lacks the feature"
+    CANNOT_RUN = "cannot run"
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    answer: Answer
+    note: str = ""
+    """Why it cannot run, or how it fails: an old release may fail for another reason."""
+
+
+@dataclass(frozen=True)
+class Window:
+    """Failures with no pass between them."""
+
+    before: Row | None
+    """The row just before the first failure."""
+    first_bad: str
+    last_bad: str
+    first_fixed: str | None
+
+
+def bisect(
+    script: Path, names: Sequence[str], stack_of: Callable[[str], Stack], jobs: int = 1
+) -> Iterator[Row]:
+    """A row for each name, in order. `stack_of` may install a release, or raise `CannotRun`."""
+
+    def ask(name: str) -> Row:
+        try:
+            return _row(name, run_script(script, stack_of(name)))
+        except CannotRun as error:
+            return Row(name, Answer.CANNOT_RUN, str(error))
+
+    with ThreadPoolExecutor(jobs) as threads:
+        yield from threads.map(ask, names)
+
+
+def _row(name: str, result: ScriptResult) -> Row:
+    if result.replay is Replay.PASS:
+        return Row(name, Answer.PASSES)
+    if missing := _NO_NAME.search(result.output):
+        return Row(name, Answer.LACKS, missing[0])
+    if result.replay is Replay.FAIL:
+        symptom = _SYMPTOM.search(result.output)
+        diagnosis = diagnose(Outcome(Status.ERROR, symptom[0] if symptom else "FAIL", log=result.output))
+        return Row(name, Answer.FAILS, ": ".join(filter(None, [diagnosis.place, diagnosis.headline])))
+    if refused := _REFUSED.search(result.output):
+        return Row(name, Answer.LACKS, refused[0].strip().splitlines()[-1])
+    return Row(name, Answer.CANNOT_RUN, result.last_line)
+
+
+def windows(rows: Sequence[Row]) -> list[Window]:
+    found = []
+    bad: list[int] = []
+    for index, row in enumerate([*rows, None]):
+        if row and row.answer is Answer.FAILS:
+            bad.append(index)
+        elif bad and (row is None or row.answer is Answer.PASSES):
+            before = rows[bad[0] - 1] if bad[0] else None
+            found.append(Window(before, rows[bad[0]].name, rows[bad[-1]].name, row.name if row else None))
+            bad = []
+    return found
