@@ -11,7 +11,7 @@ fuzz: $(READY)
 	$(RUN) -m tritonfuzz run --time 1m $(ARGS) || [ $$? -eq 1 ]
 
 test: $(READY)
-	$(RUN) -m pytest -n auto --maxprocesses 8 $(ARGS)
+	$(RUN) -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(RUN) -m ruff check .

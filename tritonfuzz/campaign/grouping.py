@@ -9,17 +9,18 @@ from collections.abc import Container
 from dataclasses import replace
 
 from ..triage import Signature, Suspect
+from .steering import Steering
 from .store import Store, Waiting
 from .summary import Listed
 
 _MOST_WAITING = 2000
 
 
-def admit(store: Store, suspect: Suspect) -> None:
+def admit(store: Store, steering: Steering, suspect: Suspect) -> None:
     signature = suspect.signature
     key = json.dumps(signature.dump())
     waiting = store.waiting.get(key)
-    explained = waiting.counted_for if waiting else _explaining(store, signature)
+    explained = waiting.counted_for if waiting else _explaining(store, steering, signature)
     if explained:
         store.add_hits(explained, 1)
     if waiting:
@@ -28,12 +29,13 @@ def admit(store: Store, suspect: Suspect) -> None:
         store.put_waiting(Waiting(key, signature, 1, explained), suspect)
 
 
-def _explaining(store: Store, signature: Signature) -> str | None:
-    fitting = [finding for finding in store.findings.values() if finding.signature.may_explain(signature)]
+def _explaining(store: Store, steering: Steering, signature: Signature) -> str | None:
+    alike = (finding for finding in store.findings.values() if finding.signature.may_explain(signature))
+    fitting = [finding for finding in alike if steering.is_telling(finding.signature)]
     return max(fitting, key=lambda finding: len(finding.signature.features)).id if fitting else None
 
 
-def settle(store: Store, key: str, finding: Listed | None, replaces: bool) -> None:
+def settle(store: Store, steering: Steering, key: str, finding: Listed | None, replaces: bool) -> None:
     """Records what became of a waiting failure. `replaces` says that the finding's files are its own."""
     waiting = store.drop_waiting(key)
     if waiting.counted_for:
@@ -41,9 +43,11 @@ def settle(store: Store, key: str, finding: Listed | None, replaces: bool) -> No
     if finding is None:
         return
     if earlier := store.findings.get(finding.id):
-        finding = replace(finding, new=earlier.new, hits=earlier.hits) if replaces else earlier
+        finding = (
+            replace(finding, new=earlier.new and finding.new, hits=earlier.hits) if replaces else earlier
+        )
     store.put_finding(replace(finding, hits=finding.hits + waiting.hits))
-    for other in list(store.waiting.values()):
+    for other in list(store.waiting.values()) if steering.is_telling(finding.signature) else []:
         if not other.counted_for and finding.signature.may_explain(other.signature):
             store.add_hits(finding.id, other.hits)
             store.put_waiting(replace(other, counted_for=finding.id))

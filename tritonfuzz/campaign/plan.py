@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from ..stacks import Limits, Profile, Stack, Target
 from ..triage import Finding
+from ..triage.known import KnownBug
 
 
 class Source(StrEnum):
@@ -32,6 +33,7 @@ class Plan:
     limits: Limits = Limits()  # noqa: RUF009
     reduce_all: bool = False
     """Whether to reduce even the failures that an earlier finding may explain."""
+    known: tuple[KnownBug, ...] = ()
     reduce_seconds: float = 60
     """For each reduction."""
 
@@ -49,6 +51,9 @@ class Setting:
     profile: Profile
     limits: Limits
 
+
+OPTIONAL_FILES = {"before.ir", "after.ir", "reproducer.mlir"}
+"""Files that one report of a bug has, and a shorter one may lack."""
 
 Reporter: TypeAlias = Callable[[Finding, Setting, Path], None]
 """Writes `repro.py` and the rest of a finding into a folder. It must pickle."""

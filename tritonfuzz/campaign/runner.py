@@ -11,7 +11,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,11 +22,17 @@ from ..mutations import Variant
 from ..oracle import Judge, Lane, Opinions
 from ..oracle.diagnosis import generalise
 from ..oracle.opinions import follow_parent
+from ..reference import survey
 from ..stacks import Replay, Workers, run_script
-from ..triage import Suspect, investigate
+from ..triage import Budget, Finding, Suspect
+from ..triage.features import features
 from ..triage.finding import dump_variant
+from ..triage.investigate import blamed, reduce, standing_finding, with_evidence
+from ..triage.known import Recogniser
+from ..triage.size import size
 from .plan import Plan, Reporter, Setting
-from .summary import Listed
+from .steering import SKIPPED_SHARE
+from .summary import STANDING, Listed
 from .trial import run_trial
 from .variants import draw_variant
 
@@ -37,6 +43,8 @@ class Fuzz:
     index: int
     audit: bool
     """Whether to ask JAX and the seed's own references too."""
+    avoided: tuple[frozenset[str], ...]
+    """Triggers that are understood. Most variants that hold one are skipped."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +52,8 @@ class Triage:
     key: str
     suspect: Suspect
     deadline: float
-    sizes: dict[str, int]
-    """Of the findings so far, by id. Another of the same id is written only if it is shorter."""
+    findings: dict[str, Listed]
+    """Those so far, by id."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,10 @@ class Launch:
 class Done:
     counts: Counter[str] = field(default_factory=Counter)
     suspects: list[Suspect] = field(default_factory=list)
+    features: frozenset[str] | None = None
+    """Of a variant that ran."""
+    unfinished: Suspect | None = None
+    """A reduction that needs more time before it can be told from the findings so far."""
     finding: Listed | None = None
     staged: Path | None = None
     """The finding's files, unless a shorter reproducer exists already."""
@@ -89,6 +101,7 @@ class _Runner:
     def __init__(self, plan: Plan, judge: Judge, reporter: Reporter) -> None:
         self._plan, self._judge, self._reporter = plan, judge, reporter
         self._opinions = Opinions(judge.dialect)
+        self._known = Recogniser(plan.known, judge)
         self._variant: Variant | None = None
 
     def perform(self, task: Fuzz | Triage) -> Done:
@@ -117,36 +130,58 @@ class _Runner:
         variant = self._variant = draw_variant(
             choices, self._plan.source, self._judge.dialect, self._plan.kernels
         )
+        held = features(variant.case, survey(variant.case, self._judge.dialect))
+        dice = SeededChoices(task.seed, task.index, "steering")
+        if any(trigger <= held for trigger in task.avoided) and dice.chance(SKIPPED_SHARE):
+            return Done(Counter(steered=1))
         trial = run_trial(variant, self._judge, choices)
         if task.audit:
             self._opinions.jax(variant.case)
             self._opinions.seed(variant.base)
             trial.counts["audited"] += 1
-        return Done(trial.counts, trial.suspects)
+        return Done(trial.counts, trial.suspects, held)
 
     def _triage(self, task: Triage) -> Done:
-        self._variant = task.suspect.variant
-        result = investigate(task.suspect, self._judge, self._opinions, task.deadline)
-        done, folder = Done(suspects=result.others), self._plan.folder
-        unconfirmed = folder / "unconfirmed" / task.suspect.signature.id
-        if result.finding is None:
-            done.counts["unconfirmed"] += 1
-            unconfirmed.mkdir(parents=True, exist_ok=True)
-            (unconfirmed / "repro.json").write_text(json.dumps(task.suspect.dump()), encoding="utf-8")
-            return done
-        setting = Setting(self._plan.stack, self._judge.profile, self._plan.limits)
-        listed = Listed.of(result.finding, setting)
-        if listed.id not in task.sizes or listed.size < task.sizes[listed.id]:
-            done.staged = Path(tempfile.mkdtemp(dir=self._judge.workers.cache)) / "finding"
-            self._reporter(result.finding, setting, done.staged)
-            failed, runs = result.finding.rate
-            tries = 1 if failed == runs else 5
-            replays = (run_script(done.staged / "repro.py", setting.stack) for _ in range(tries))
-            if not any(replayed.replay is Replay.FAIL for replayed in replays):
-                shutil.copytree(done.staged, unconfirmed, dirs_exist_ok=True)
-                return Done(Counter(unconfirmed=1), result.others)
-        done.finding = listed
-        return done
+        suspect = task.suspect
+        self._variant = suspect.variant
+        if suspect.signature.identity.standing:
+            return self._published(standing_finding(suspect, self._judge), suspect, Done(), STANDING)
+        reduction = reduce(suspect, self._judge, Budget(task.deadline))
+        if reduction is None:
+            return self._published(None, suspect, Done())
+        done = Done(suspects=reduction.others)
+        alike = any(
+            listed.signature.identity == suspect.signature.identity for listed in task.findings.values()
+        )
+        if alike and not reduction.minimal and reduction.problem.size < size(suspect.failure.case):
+            return replace(done, unfinished=reduction.unfinished)
+        finding = blamed(reduction)
+        listed, earlier = Listed.of(finding, self._setting), task.findings.get(finding.signature.id)
+        if earlier and not listed.is_shorter_than(earlier):
+            return replace(done, finding=earlier)
+        known = self._known.link(finding.suspect)
+        return self._published(with_evidence(finding, reduction, self._opinions), suspect, done, known)
+
+    @property
+    def _setting(self) -> Setting:
+        return Setting(self._plan.stack, self._judge.profile, self._plan.limits)
+
+    def _published(self, finding: Finding | None, suspect: Suspect, done: Done, known: str = "") -> Done:
+        """Stages the finding's files if its script fails in a fresh process, and sets them aside if not."""
+        staged = Path(tempfile.mkdtemp(dir=self._judge.workers.cache)) / "finding"
+        if finding:
+            self._reporter(finding, self._setting, staged)
+            failed, runs = finding.rate
+            replays = (
+                run_script(staged / "repro.py", self._plan.stack) for _ in range(1 if failed == runs else 5)
+            )
+            if any(replayed.replay is Replay.FAIL for replayed in replays):
+                return replace(done, finding=Listed.of(finding, self._setting, known), staged=staged)
+        else:
+            staged.mkdir()
+            (staged / "repro.json").write_text(json.dumps(suspect.dump()), encoding="utf-8")
+        shutil.copytree(staged, self._plan.folder / "unconfirmed" / suspect.signature.id, dirs_exist_ok=True)
+        return replace(done, counts=Counter(unconfirmed=1))
 
     def _keep_tool_error(self, error: Exception, task: Fuzz | Triage) -> None:
         """Keeps the first example of each kind of error, for a report to tritonfuzz itself."""

@@ -15,9 +15,10 @@ from typing import Protocol
 from ..errors import CannotRun
 from ..oracle import Lane
 from . import grouping
-from .plan import Plan, Reporter
+from .plan import OPTIONAL_FILES, Plan, Reporter
 from .pool import Pool
 from .runner import Done, Fuzz, Triage
+from .steering import Steering
 from .store import Store, open_store
 from .summary import Listed, Summary
 
@@ -40,7 +41,7 @@ def run_campaign(plan: Plan, reporter: Reporter, listener: Listener) -> Summary:
     with open_store(plan.folder) as store, Pool(plan, reporter) as pool:
         pool.start()
         campaign = _Campaign(plan, store, pool, listener)
-        with _stopping_on_signals() as stop:
+        with stopping_on_signals() as stop:
             try:
                 campaign.run(stop)
             finally:
@@ -52,7 +53,7 @@ def run_campaign(plan: Plan, reporter: Reporter, listener: Listener) -> Summary:
 
 
 @contextmanager
-def _stopping_on_signals() -> Iterator[threading.Event]:
+def stopping_on_signals() -> Iterator[threading.Event]:
     stop = threading.Event()
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
     before = {number: signal.signal(number, lambda *_: stop.set()) for number in signals}
@@ -73,10 +74,15 @@ class _Campaign:
         self._goal: float = math.inf
         if plan.count is not None:
             # The same count again completes an interrupted run; after a finished one it asks for more.
-            done, (count, goal) = self._next - len(self._unfinished), store.get("count", (None, 0))
+            done, (count, goal) = store.counts.get("variants", 0), store.get("count", (None, 0))
             self._goal = goal if count == plan.count and done < goal else done + plan.count
             store.set(count=(plan.count, self._goal))
         store.set(seed=self._seed)
+        self._steering = Steering()
+        for bug in plan.known:
+            # The user may have marked one of this campaign's own findings since the last run.
+            if (finding := store.findings.get(bug.suspect.signature.id)) and not bug.shipped:
+                store.put_finding(replace(finding, new=False, known=bug.link))
         self._started = self._clocked = time.time()
         self._end = self._started + (math.inf if plan.seconds is None else plan.seconds)
         self._triage_seconds = self._audit_seconds = 0.0
@@ -99,7 +105,10 @@ class _Campaign:
         return [runner.task for runner in self._pool.runners if runner.task]
 
     def _fuzzing(self) -> bool:
-        return time.time() < self._end and self._next - len(self._unfinished) < self._goal
+        begun = self._store.counts.get("variants", 0) + sum(
+            isinstance(task, Fuzz) for task in self._running()
+        )
+        return time.time() < self._end and begun < self._goal
 
     def _share(self, seconds: float) -> float:
         return seconds / ((time.time() - self._started + 1) * self._plan.jobs)
@@ -112,7 +121,12 @@ class _Campaign:
             self._next += 1
         # JAX takes seconds to start, so a short campaign does without.
         audit = may_audit and self._share(self._audit_seconds + 2) < _AUDIT_SHARE
-        return Fuzz(self._seed, self._unfinished.pop(0), audit)
+        understood = (
+            f.signature
+            for f in self._store.findings.values()
+            if f.signature.identity.kind.lane is not Lane.INTERPRETER
+        )
+        return Fuzz(self._seed, self._unfinished.pop(0), audit, self._steering.avoided(understood))
 
     def _triage(self) -> Triage | None:
         plan, store, now = self._plan, self._store, time.time()
@@ -140,8 +154,12 @@ class _Campaign:
         # Past the end, only a failure unlike any finding is still reported, as it stands.
         if now > last - 10 and identity in seen:
             return None
-        sizes = {finding.id: finding.size for finding in store.findings.values()}
-        return Triage(waiting.key, store.suspect(waiting.key), min(now + plan.reduce_seconds, last), sizes)
+        return Triage(
+            waiting.key,
+            store.suspect(waiting.key),
+            min(now + plan.reduce_seconds, last),
+            dict(store.findings),
+        )
 
     def _out_of_reach(self) -> set[str]:
         """Failures from an earlier run, in a lane that this one lacks."""
@@ -158,13 +176,18 @@ class _Campaign:
             raise CannotRun(done.fatal)
         first = done.finding is not None and done.finding.id not in store.findings
         if isinstance(task, Fuzz):
-            done.counts["variants"] += 1
+            done.counts["variants"] += not done.counts["steered"]
             self._audit_seconds += seconds * task.audit
+            if done.features is not None:
+                lanes = {suspect.signature.identity.kind.lane for suspect in done.suspects}
+                self._steering.note(done.features, bool(lanes - {Lane.INTERPRETER}))
+        elif done.unfinished:
+            store.put_waiting(store.waiting[task.key], done.unfinished)
         else:
-            self._triage_seconds += seconds
-            grouping.settle(store, task.key, done.finding, self._install(done))
+            grouping.settle(store, self._steering, task.key, done.finding, self._install(done))
+        self._triage_seconds += seconds * isinstance(task, Triage)
         for suspect in done.suspects:
-            grouping.admit(store, suspect)
+            grouping.admit(store, self._steering, suspect)
         now = time.time()
         store.add({**done.counts, "seconds": now - self._clocked})
         self._clocked = now
@@ -180,11 +203,14 @@ class _Campaign:
         if done.finding is None or done.staged is None:
             return False
         earlier = self._store.findings.get(done.finding.id)
-        if better := earlier is None or done.finding.size < earlier.size:
+        if better := earlier is None or done.finding.is_shorter_than(earlier):
             folder = (self._plan.folder / done.finding.reproducer).parent
             folder.mkdir(parents=True, exist_ok=True)
+            stale = {file.name for file in folder.iterdir()} - {file.name for file in done.staged.iterdir()}
             for file in done.staged.iterdir():
                 file.replace(folder / file.name)
+            for name in stale & OPTIONAL_FILES:
+                (folder / name).unlink()
         shutil.rmtree(done.staged.parent)
         return better
 

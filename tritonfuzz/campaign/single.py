@@ -1,18 +1,23 @@
 """Reducing one stored case, outside any campaign."""
 
 import json
+import threading
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..errors import CannotRun
 from ..mutations import Variant
 from ..oracle import Disagreement, Judge, Lane, Opinions
 from ..reference import Unevaluable
-from ..stacks import Limits, Replay, Stack, Target, Workers, run_script
-from ..triage import Finding, Suspect, investigate
+from ..stacks import Limits, Profile, Replay, Stack, Target, Workers, run_script
+from ..triage import Budget, Finding, Suspect
 from ..triage.finding import load_variant
+from ..triage.investigate import investigate
 from .plan import Reporter, Setting
+from .scheduler import stopping_on_signals
 from .trial import run_trial
 
 
@@ -27,9 +32,7 @@ def load_stored(path: Path) -> Stored:
     """From a finding's folder, a script that tritonfuzz wrote, or the JSON file beside one."""
     file = path / "repro.json" if path.is_dir() else path.with_suffix(".json")
     if not file.is_file():
-        raise CannotRun(
-            f"Cannot reduce {path} without {file.name}, which tritonfuzz writes beside each script."
-        )
+        raise CannotRun(f"Cannot use {path} without {file.name}, which tritonfuzz writes beside each script.")
     try:
         stored = json.loads(file.read_bytes())
         return Stored(load_variant(stored), Suspect.load(stored) if "signature" in stored else None)
@@ -43,6 +46,7 @@ def reduce_variant(
     targets: tuple[Target, ...],
     limits: Limits,
     seconds: float,
+    jobs: int,
     reporter: Reporter,
     folder: Path,
 ) -> Finding | None:
@@ -51,19 +55,22 @@ def reduce_variant(
     lane = earlier and earlier.signature.identity.kind.lane
     if earlier and earlier.target and lane is Lane.COMPILE and not targets:
         targets = (earlier.target,)
-    with Workers(stack, limits) as workers:
+    with ExitStack() as cleanup:
+        workers = cleanup.enter_context(Workers(stack, limits))
         profile = workers.probe(targets)
         if lane is Lane.DEVICE and profile.device is None:
             raise CannotRun("This case failed on a GPU, and there is none here.")
-        judge = Judge(workers, profile)
+        judge, *assistants = _judges(workers, profile, jobs, cleanup)
         try:
             suspects = run_trial(stored.variant, judge, None).suspects
             if not suspects:
                 return None
             suspect = min(suspects, key=lambda found: found.signature.identity.kind.lane is not lane)
             folder.mkdir(parents=True, exist_ok=True)
-            with Opinions(profile.dialect) as opinions:
-                finding = investigate(suspect, judge, opinions, time.time() + seconds).finding
+            with Opinions(profile.dialect) as opinions, stopping_on_signals() as stop:
+                finding = investigate(
+                    suspect, judge, opinions, Budget(time.time() + seconds, stop, assistants)
+                )
         except (Unevaluable, Disagreement) as error:
             raise CannotRun(f"The case cannot be held against Triton: {error}.") from error
     if finding:
@@ -72,3 +79,18 @@ def reduce_variant(
         if result.replay is not Replay.FAIL:
             raise CannotRun(f"{folder / 'repro.py'} does not fail in a fresh process: {result.last_line}")
     return finding
+
+
+def _judges(workers: Workers, profile: Profile, jobs: int, cleanup: ExitStack) -> list[Judge]:
+    """Each has its own compiler and interpreter, and they take turns on the device."""
+    turn, call = threading.Lock(), workers.call_device
+
+    def call_device(request: dict[str, Any]) -> dict[str, Any]:
+        with turn:
+            return call(request)
+
+    workers.call_device = call_device
+    more = [Workers(workers.stack, workers.limits, workers.cache, call_device) for _ in range(jobs - 1)]
+    for each in more:
+        cleanup.enter_context(each).compiler.start()
+    return [Judge(each, profile) for each in (workers, *more)]

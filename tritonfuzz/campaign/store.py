@@ -22,7 +22,7 @@ _SCHEMA = f"""
 BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE counts (name TEXT PRIMARY KEY, value REAL);
-CREATE TABLE findings (id TEXT PRIMARY KEY, title, signature, statements, size, triton, new, hits);
+CREATE TABLE findings (id TEXT PRIMARY KEY, title, signature, statements, size, triton, new, known, hits);
 CREATE TABLE suspects (key TEXT PRIMARY KEY, signature, hits, counted_for, suspect);
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -71,8 +71,8 @@ class Store:
         )
         self.counts: dict[str, float] = dict(database.execute("SELECT * FROM counts"))
         self.findings = {
-            id: Listed(id, title, _signature(signature), statements, size, triton, bool(new), hits)
-            for id, title, signature, statements, size, triton, new, hits in database.execute(
+            id: Listed(id, title, _signature(signature), statements, size, triton, bool(new), *rest)
+            for id, title, signature, statements, size, triton, new, *rest in database.execute(
                 "SELECT * FROM findings"
             )
         }
@@ -97,19 +97,30 @@ class Store:
 
     def put_finding(self, f: Listed) -> None:
         self.findings[f.id] = f
-        row = f.id, f.title, json.dumps(f.signature.dump()), f.statements, f.size, f.triton, f.new, f.hits
-        self._database.execute("REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        row = (
+            f.id,
+            f.title,
+            json.dumps(f.signature.dump()),
+            f.statements,
+            f.size,
+            f.triton,
+            f.new,
+            f.known,
+            f.hits,
+        )
+        self._database.execute("REPLACE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def add_hits(self, id: str, hits: int) -> None:
         self.put_finding(replace(self.findings[id], hits=self.findings[id].hits + hits))
 
     def put_waiting(self, waiting: Waiting, suspect: Suspect | None = None) -> None:
-        """`suspect` is needed the first time only."""
+        """With no `suspect`, the example stays what it was."""
         self.waiting[waiting.key] = waiting
         row = waiting.key, json.dumps(waiting.signature.dump()), waiting.hits, waiting.counted_for
         self._database.execute(
             "INSERT INTO suspects VALUES (?, ?, ?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET hits = excluded.hits, counted_for = excluded.counted_for",
+            "ON CONFLICT (key) DO UPDATE SET hits = excluded.hits, counted_for = excluded.counted_for, "
+            "suspect = coalesce(excluded.suspect, suspect)",
             (*row, suspect and json.dumps(suspect.dump())),
         )
 

@@ -12,6 +12,7 @@ from ..triage import Finding, Signature
 from .plan import Setting
 
 FORMAT = 1
+STANDING = "a standing fault of the interpreter"
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,19 @@ class Listed:
     triton: str
     new: bool
     """False for a known bug, and once an earlier run of the campaign has ended with it listed."""
+    known: str
+    """Where the bug is recorded already, if it is."""
     hits: int = 0
 
     @classmethod
-    def of(cls, finding: Finding, setting: Setting) -> Listed:
+    def of(cls, finding: Finding, setting: Setting, known: str = "") -> Listed:
         program, signature = finding.failure.case.program, finding.signature
-        triton, new = setting.profile.versions["Triton"], not signature.identity.standing
-        return cls(
-            signature.id, finding.title, signature, len(program.statements), len(program.text), triton, new
-        )
+        sizes, triton = (len(program.statements), len(program.text)), setting.profile.versions["Triton"]
+        return cls(signature.id, finding.title, signature, *sizes, triton, not known, known)
+
+    def is_shorter_than(self, other: Listed) -> bool:
+        """By enough to be worth a new report."""
+        return self.size < 0.85 * other.size
 
     @property
     def reproducer(self) -> str:
@@ -79,7 +84,7 @@ class Summary:
             "seconds": round(self.counts.get("seconds", 0), 1),
             **{
                 name: self.count(name)
-                for name in ("variants", "unsupported", "tool_errors", "unconfirmed", "audited")
+                for name in ("variants", "unsupported", "tool_errors", "unconfirmed", "audited", "steered")
             },
             "untriaged": self.untriaged,
             "device_inputs": self.count("inputs"),
@@ -98,6 +103,8 @@ class Summary:
                     "new": finding.new,
                     "hits": finding.hits,
                     "reproducer": finding.reproducer,
+                    "known": finding.known or None,
+                    "blamed": finding.signature.blamed or None,
                     "statements": finding.statements,
                     "triton": finding.triton,
                 }

@@ -54,9 +54,18 @@ def run_trial(variant: Variant, judge: Judge, choices: Choices | None) -> Trial:
         runs += [evaluated(redrawn(variant.case, choices, flavour)) for flavour in FURTHER_INPUTS]
     elif choices and choices.chance(0.5):
         runs = [evaluated(redrawn(variant.case, choices, choices.pick(FURTHER_INPUTS)))]
-    if launches:
-        note(Lane.DEVICE, judge.launch(runs))
+    if launched := launches and judge.launch(runs):
+        note(Lane.DEVICE, launched)
         trial.counts["inputs"] += len(runs)
     if not profile.interpreter_problem:
-        note(Lane.INTERPRETER, judge.interpret(*(choices.pick(runs) if choices else runs[0])))
+        earlier = len(trial.suspects)
+        verdict = judge.interpret(*(choices.pick(runs) if choices else runs[0]))
+        note(Lane.INTERPRETER, verdict)
+        if launched and _wrong_buffer(launched) and _wrong_buffer(launched) == _wrong_buffer(verdict):
+            del trial.suspects[earlier:]  # A bug of the front end, which both lanes share.
     return trial
+
+
+def _wrong_buffer(verdict: Verdict) -> str | None:
+    failure = verdict.failure
+    return failure.mismatch.buffer if failure and failure.mismatch and not failure.identity.standing else None

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from ..campaign import Listed, Summary
 from ..oracle import Lane, Result
+from ..report import filing_command
 from ..stacks import Profile
 
 _PLAIN_SECONDS = 10
@@ -106,7 +107,10 @@ class Display:
                 f"{_label(finding):5}  {finding.title} (hits: {finding.hits:,})",
                 "red" if finding.new else "dim",
             )
-            self._say(f"       {self._folder / finding.reproducer}", "dim")
+            script = self._folder / finding.reproducer
+            self._say(f"       {script}" + f" ({finding.known})" * bool(finding.known), "dim")
+            if finding.new:
+                self._say(f"       To file it: {filing_command(finding.title, script.parent)}", "dim")
         asides = [
             (summary.untriaged, "Failures that wait to be reduced: {}. Run again with --out {}"),
             (summary.count("unconfirmed"), "Failures that did not come back: {}. See {}/unconfirmed"),
@@ -118,7 +122,7 @@ class Display:
 
 
 def _label(finding: Listed) -> str:
-    return "new" if finding.new else "known"
+    return "new" if finding.new else "known" if finding.known else "seen"
 
 
 def _lanes_in_use(summary: Summary) -> list[Lane]:

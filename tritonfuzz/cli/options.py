@@ -94,3 +94,16 @@ limits_option = click.option(
     callback=lambda context, parameter, seconds: Limits(compile_seconds=seconds),
     help="Processor time after which a compile counts as a hang.",
 )
+
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(min=1), default=cores, help="Cores to use.  [default: all]"
+)
+
+known_option = click.option(
+    "--known",
+    "known_list",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="tritonfuzz-known.json",
+    show_default=True,
+    help="Your own list of known bugs.",
+)

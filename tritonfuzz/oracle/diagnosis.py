@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from ..stacks import Outcome, Status
 
 _PASS = re.compile(r"Pipeline failed while executing .*?`([\w:]+)`")
-_ASSERTION = re.compile(r"([\w.]+\.(?:cpp|h|inc|cc)):\d+: .*Assertion [`'](.*)' failed")
+_ASSERTION = re.compile(r"(?<![\w.])([\w.]+\.(?:cpp|h|inc|cc)):\d+: .*Assertion [`'](.*)' failed")
 _FATAL = (
     re.compile(r"LLVM ERROR: (.*)"),
-    re.compile(r"(?:(.*)\n)?UNREACHABLE executed at \S*?([\w.]+):"),
+    re.compile(r"^(?:(.*)\n)?UNREACHABLE executed at \S*?([\w.]+):", re.M),
     re.compile(r"ptxas .*?(?:error|fatal)\s*: (.*)"),
     re.compile(r"what\(\):\s+(.*)"),
 )
@@ -59,8 +59,10 @@ def generalise(message: str) -> str:
     message = message.strip().splitlines()[0] if message.strip() else ""
     count = 1
     while count:
-        message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}", "", message)
+        message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\([^()]*\)", "", message)
     message = re.sub(
-        r"[@%]\S+|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|(?<![A-Za-z_])-?\d+(\.\d+)?", "_", message
+        r"[@%#!]\S+|'\.\w+'|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|(?<![A-Za-z_])-?\d+(\.\d+)?",
+        "_",
+        message,
     )
     return " ".join(message.split())[:160]

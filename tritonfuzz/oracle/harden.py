@@ -17,9 +17,10 @@ def harden(case: Case, evaluation: Evaluation, dialect: Dialect) -> Case:
     for site in sorted(evaluation.zero_filled):
         facts = survey(case, dialect)
         load, tile = facts.calls[site], facts.tile(case.program[site])
-        if "mask" in load.arguments:
-            # fp8 takes no integer.
-            case = case.edited({site: load.with_arguments(other=0 if tile and tile.dtype.is_int else 0.0)})
+        # fp8 takes no integer, and a block pointer takes no `other`.
+        zero = 0 if tile and tile.dtype.is_int else 0.0
+        filling = {"other": zero} if "mask" in load.arguments else {"padding_option": ast.Constant("zero")}
+        case = case.edited({site: load.with_arguments(**filling)})
     for site in sorted(evaluation.in_place):
         case = case.edited({site: _after_barrier(case, dialect, site)})
     return case

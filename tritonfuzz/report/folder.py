@@ -1,6 +1,7 @@
 """The files that make up a finding, or a generated case."""
 
 import json
+import shlex
 from pathlib import Path
 
 from ..campaign import Setting
@@ -9,16 +10,31 @@ from ..reference import evaluate
 from ..triage import Finding
 from ..triage.finding import dump_variant
 from .markdown import report
-from .script import case_script, finding_script
+from .script import as_test, case_script, finding_script
 
 
 def write_finding(finding: Finding, setting: Setting, folder: Path) -> None:
-    """`repro.py` and `report.md` for people; `repro.json` is the same case for `tritonfuzz reduce`."""
-    script = finding_script(finding, setting)
+    """`repro.json` is the case for tritonfuzz itself; the rest is for people."""
+    script, blame = finding_script(finding, setting), finding.blame
+    files = {
+        "repro.py": script,
+        "report.md": report(finding, setting, script),
+        "repro.json": json.dumps(finding.suspect.dump(), indent=1) + "\n",
+        f"test_{finding.signature.id.replace('-', '_')}.py": as_test(script),
+        "reproducer.mlir": blame and blame.mlir_reproducer,
+        "before.ir": blame and blame.ir_before,
+        "after.ir": blame and blame.ir_after,
+    }
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "repro.py").write_text(script, encoding="utf-8")
-    (folder / "report.md").write_text(report(finding, setting, script), encoding="utf-8")
-    (folder / "repro.json").write_text(json.dumps(finding.suspect.dump(), indent=1) + "\n", encoding="utf-8")
+    for name, text in files.items():
+        if text:
+            (folder / name).write_text(text, encoding="utf-8")
+
+
+def filing_command(title: str, folder: Path) -> str:
+    """The command that would file a finding. tritonfuzz never runs it."""
+    options = ["--repo", "triton-lang/triton", f"--title={' '.join(title.split())}", "--body-file"]
+    return shlex.join(["gh", "issue", "create", *options, str(folder / "report.md")])
 
 
 def write_case(variant: Variant, setting: Setting, script: Path) -> None:

@@ -14,7 +14,9 @@ from ..oracle.compare import Symptom
 from ..reference.values import NEGLIGIBLE
 from ..triage import Finding
 
-_SCRIPT_LIMIT = 30_000
+GITHUB_LIMIT = 65_536
+"""Characters in an issue's body."""
+_BLOCK_LIMIT = 10_000
 _ROWS = 8
 _LOG_LINES = 25
 _IR_LINE = re.compile(
@@ -23,17 +25,33 @@ _IR_LINE = re.compile(
 
 
 def report(finding: Finding, setting: Setting, script: str) -> str:
+    """The two fields of Triton's issue template. Attachments are left out as far as it takes to fit."""
+    attachments = {"repro.py: prints PASS or FAIL": (script, "python")}
+    if finding.blame and finding.blame.mlir_reproducer:
+        attachments["reproducer.mlir: for triton-opt --run-reproducer"] = (
+            finding.blame.mlir_reproducer,
+            "mlir",
+        )
     sections = {
-        "Environment": _environment(finding, setting),
         "Symptom": _symptom(finding),
-        "Minimal reproducer": _reproducer(finding, script),
+        "Minimal reproducer": _reproducer(finding),
+        "Where it goes wrong": _blame(finding),
         "A kernel that means the same, and passes": _twin(finding),
-        "How it was found": _origin(finding),
+        "Nearby settings": _nearby(finding),
         "What the other implementations say": _opinions(finding, setting),
+        "How it was found": _origin(finding),
     }
     texts = {title: "\n\n".join(paragraphs) for title, paragraphs in sections.items()}
-    body = (f"## {title}\n\n{text}" for title, text in texts.items() if text)
-    return "\n\n".join([f"# {escaped(finding.title)}", *body]) + "\n"
+    environment = "\n\n".join(["### Environment details", *_environment(finding, setting)])
+    room = GITHUB_LIMIT - sum(map(len, texts.values())) - len(environment) - 1500
+    for label, (text, language) in attachments.items():
+        shown = f"<details><summary>{label}</summary>\n\n{fenced(text, language)}\n\n</details>"
+        if len(shown) > room:
+            shown = f"`{label.partition(':')[0]}` is too long to show here: attach it."
+        room -= len(shown)
+        texts["Minimal reproducer" if language == "python" else "Where it goes wrong"] += f"\n\n{shown}"
+    body = (f"#### {title}\n\n{text}" for title, text in texts.items() if text)
+    return "\n\n".join(["### Describe the bug", f"**{escaped(finding.title)}**", *body, environment]) + "\n"
 
 
 def escaped(text: str) -> str:
@@ -104,16 +122,31 @@ def _shown(value: Any) -> str:
     return str(value) if isinstance(value, np.integer | np.bool_) else repr(float(f"{float(value):.9g}"))
 
 
-def _reproducer(finding: Finding, script: str) -> Iterator[str]:
-    yield fenced(_described(finding.failure.case), "python")
+def _reproducer(finding: Finding) -> Iterator[str]:
+    yield fenced(_clipped(_described(finding.failure.case)), "python")
     if not finding.minimal:
         yield "The time for reduction ran out, so a shorter kernel may fail too."
-    if len(script) > _SCRIPT_LIMIT:
-        yield "The script, with its data, is the attached `repro.py`."
-    else:
-        yield "<details><summary>repro.py: prints PASS or FAIL</summary>"
-        yield fenced(script, "python")
-        yield "</details>"
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _BLOCK_LIMIT else f"{text[:_BLOCK_LIMIT]}\n..."
+
+
+def _blame(finding: Finding) -> Iterator[str]:
+    if (blame := finding.blame) and finding.failure.kind.lane is not Lane.INTERPRETER:
+        yield (
+            f"Stage: {blame.stage}."
+            + f" Pass: `{blame.pass_name}`." * bool(blame.pass_name)
+            + f" {escaped(blame.how)}"
+        )
+        if blame.other_cures:
+            yield f"These cure it too: {escaped(', '.join(blame.other_cures))}."
+
+
+def _nearby(finding: Finding) -> Iterator[str]:
+    for passes, lead in ((True, "Passes, and so works round it"), (False, "Fails too")):
+        if settings := [near.setting for near in finding.nearby if near.passes is passes]:
+            yield f"{lead}: {escaped('; '.join(settings))}."
 
 
 def _described(case: Case) -> str:
@@ -131,7 +164,9 @@ def _described(case: Case) -> str:
 
 def _difference(passing: Case, failing: Case) -> str:
     before, after = (_described(case).splitlines() for case in (passing, failing))
-    return fenced("\n".join(difflib.unified_diff(before, after, "passes", "fails", lineterm="", n=2)), "diff")
+    return fenced(
+        _clipped("\n".join(difflib.unified_diff(before, after, "passes", "fails", lineterm="", n=2))), "diff"
+    )
 
 
 def _twin(finding: Finding) -> Iterator[str]:

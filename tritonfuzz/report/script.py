@@ -113,6 +113,13 @@ def main():
 '''
 
 _ENDING = 'if __name__ == "__main__":\n    sys.exit(main())\n'
+_TEST = """\
+def test_kernel():
+    status = main()
+    if status == 2:
+        pytest.skip("this needs a device or a feature that is missing")
+    assert status == 0
+"""
 
 
 def finding_script(finding: Finding, setting: Setting) -> str:
@@ -127,6 +134,14 @@ def finding_script(finding: Finding, setting: Setting) -> str:
         assert failure.target
         return _compile_script(about, failure.case, failure.target, setting)
     return _launch_script(about, failure.case, finding.evaluation, setting, failure.kind, failure.mismatch)
+
+
+def as_test(script: str) -> str:
+    """The same script as a pytest module."""
+    module = script.removesuffix(_ENDING).replace("import torch\n", "import pytest\nimport torch\n", 1)
+    if "sys." not in module:
+        module = module.replace("import sys\n", "", 1)
+    return module + _TEST
 
 
 def case_script(variant: Variant, evaluation: Evaluation, setting: Setting) -> str:

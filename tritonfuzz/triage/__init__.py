@@ -1,7 +1,7 @@
 """From a failure to a finding: reduce it, name it, and gather what a maintainer will ask."""
 
 from .finding import Finding, Suspect
-from .investigate import Investigation, investigate
+from .problem import Budget
 from .signature import Signature
 
-__all__ = ["Finding", "Investigation", "Signature", "Suspect", "investigate"]
+__all__ = ["Budget", "Finding", "Signature", "Suspect"]

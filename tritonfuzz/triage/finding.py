@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from dataclasses import astuple, dataclass, field
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..oracle import Failure, Kind, Verdict
 from ..oracle.standing import STANDING_FAULTS
 from ..reference import Evaluation
 from ..stacks import Target
+from .blame import Blame
+from .nearby import Nearby
 from .signature import Signature
 from .twin import Twin
 
@@ -26,19 +29,27 @@ class Suspect:
     variant: Variant
     """With the inputs on which it failed."""
     target: Target | None
+    best: Case | None = None
+    """How far an earlier reduction came."""
 
     @property
     def failure(self) -> Failure:
-        return Failure(self.signature.identity, self.variant.case, self.target)
+        return Failure(self.signature.identity, self.best or self.variant.case, self.target)
 
     def dump(self) -> dict[str, Any]:
-        target = self.target and astuple(self.target)
-        return {**dump_variant(self.variant), "signature": self.signature.dump(), "target": target}
+        return dump_variant(self.variant) | {
+            "signature": self.signature.dump(),
+            "target": self.target and astuple(self.target),
+            "best": self.best and dump_case(self.best),
+        }
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Suspect:
-        target = stored["target"] and Target(*stored["target"])
-        return cls(Signature.load(stored["signature"]), load_variant(stored), target)
+        target, best = (
+            stored["target"] and Target(*stored["target"]),
+            stored["best"] and load_case(stored["best"]),
+        )
+        return cls(Signature.load(stored["signature"]), load_variant(stored), target, best)
 
 
 def dump_variant(variant: Variant) -> dict[str, Any]:
@@ -68,14 +79,17 @@ class Finding:
     evaluation: Evaluation
     variant: Variant
     """Where it came from, with only the mutations that it needs."""
-    passing: Case | None = None
-    """That variant without its last mutation, if that passes."""
-    twin: Twin | None = None
     rate: tuple[int, int] = (1, 1)
     """In how many runs it failed, out of how many."""
     minimal: bool = True
     """False if time ran out before the reducer had finished."""
     compiles: int = 0
+    """How many the reduction took."""
+    blame: Blame | None = None
+    passing: Case | None = None
+    """That variant without its last mutation, if that passes."""
+    twin: Twin | None = None
+    nearby: tuple[Nearby, ...] = ()
     interpreter: Verdict | None = None
     jax: dict[str, Array] = field(default_factory=dict)
     """The reduced case's outputs by JAX."""
@@ -88,17 +102,21 @@ class Finding:
         if identity.standing:
             title = next(fault.title for fault in STANDING_FAULTS if fault.name == identity.standing)
             return f"Interpreter: {title}"
+        place, message = self.signature.blamed or identity.place, textwrap.shorten(self.failure.message, 120)
         match identity.kind:
             case Kind.COMPILE_CRASH:
-                return f"Compiler crash in {identity.place}: {self.failure.message[:110]}"
+                return f"Compiler crash in {place} with {needs}: {message}"
             case Kind.COMPILE_HANG:
-                return f"Compiler hang in {identity.place} with {needs}"
+                return f"Compiler hang in {place} with {needs}"
             case Kind.DEVICE_FAULT:
                 return f"Device {identity.place or 'fault'} with {needs}"
-            case Kind.INTERPRETER if identity.place:
-                return f"Interpreter crash with {needs}: {self.failure.message[:110]}"
-        subject = "Interpreter: wrong" if identity.kind is Kind.INTERPRETER else "Wrong"
-        return f"{subject} result with {needs}"
+            case Kind.INTERPRETER:
+                return (
+                    f"Interpreter crash with {needs}: {message}"
+                    if identity.place
+                    else f"Wrong result in the interpreter with {needs}"
+                )
+        return f"Wrong result with {needs}" + (f" ({place})" if self.blame else "")
 
     @property
     def suspect(self) -> Suspect:

@@ -1,77 +1,113 @@
-"""The whole of triage for one suspect."""
+"""The whole of triage for one suspect: reduce and blame it, then gather what its report needs."""
 
-from dataclasses import dataclass, field
+import time
+from dataclasses import dataclass, replace
 
 from ..case import Case
 from ..mutations import Variant, replay
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Opinions
 from ..oracle.standing import STANDING_FAULTS
 from ..reference import evaluate
+from .blame import blame
 from .finding import Finding, Suspect
-from .problem import Problem
+from .nearby import nearby
+from .problem import Budget, Problem
 from .reduce import shrink_case, shrink_recipe
 from .signature import Signature
 from .twin import find_twin
 
 _RERUNS = {Lane.COMPILE: 3, Lane.DEVICE: 10, Lane.INTERPRETER: 1}
+_BLAME_SECONDS = 20
+_EVIDENCE_SECONDS = 10
+"""Both come on top of the time for reduction, since a report without them is half a report."""
 
 
 @dataclass(frozen=True, eq=False)
-class Investigation:
-    finding: Finding | None
-    """None if the failure did not come back."""
-    others: list[Suspect] = field(default_factory=list)
-    """Different failures met on the way."""
+class Reduction:
+    problem: Problem
+    variant: Variant
+    """With only the mutations that the failure needs."""
+    rate: tuple[int, int]
+    minimal: bool
+    compiles: int
+
+    @property
+    def others(self) -> list[Suspect]:
+        """Different failures met on the way."""
+        dialect = self.problem.dialect
+        return [
+            Suspect(Signature.of_suspect(other, dialect), Variant(other.case, (), other.case), other.target)
+            for other in self.problem.others.values()
+        ]
+
+    @property
+    def unfinished(self) -> Suspect:
+        """The suspect from which a later reduction goes on."""
+        failure = self.problem.failure
+        return Suspect(
+            Signature.of_suspect(failure, self.problem.dialect), self.variant, failure.target, failure.case
+        )
 
 
-def investigate(suspect: Suspect, judge: Judge, opinions: Opinions, deadline: float) -> Investigation:
-    """Reduces until `deadline`, by `time.time()`. Raises `Disagreement` if our references differ."""
-    if name := suspect.signature.identity.standing:
-        return Investigation(_standing(name, judge))
+def investigate(suspect: Suspect, judge: Judge, opinions: Opinions, budget: Budget) -> Finding | None:
+    """None if the failure does not come back. Raises `Disagreement` if our references differ."""
+    if suspect.signature.identity.standing:
+        return standing_finding(suspect, judge)
+    reduction = reduce(suspect, judge, budget)
+    return with_evidence(blamed(reduction), reduction, opinions) if reduction else None
+
+
+def reduce(suspect: Suspect, judge: Judge, budget: Budget) -> Reduction | None:
     compiles = judge.compiles
     # A limit on processor time gives the same answer every time, and a slow one.
     hangs = suspect.failure.kind is Kind.COMPILE_HANG
     failures, runs = ([suspect.failure], 1) if hangs else _rerun(suspect.failure, judge)
     if not failures:
-        return Investigation(None)
+        return None
     repeats = 1 if len(failures) == runs else min(20, 3 * runs // len(failures))
-    problem = Problem(judge, failures[0], deadline, repeats)
-    variant = shrink_recipe(problem, suspect.variant)
+    problem = Problem(judge, failures[0], budget, repeats)
+    variant = suspect.variant if suspect.best else shrink_recipe(problem, suspect.variant)
     unreduced = problem.failure
-    passing = _passing_parent(problem, variant)
     minimal = shrink_case(problem)
-    if hangs and not _rerun(problem.failure, judge)[0]:
+    compiles = problem.compiles - compiles
+    if hangs and problem.failure is not unreduced and not _rerun(problem.failure, judge)[0]:
         # The reducer took slowness for a hang.
-        problem, minimal = Problem(judge, unreduced, deadline), False
-    failure, lane = problem.failure, problem.failure.kind.lane
-    compiles = judge.compiles - compiles
-    interprets = lane is Lane.DEVICE and not judge.profile.interpreter_problem
-    finding = Finding(
-        Signature.of_reduced(failure, judge.dialect),
-        failure,
-        evaluate(failure.case, judge.dialect),
-        variant,
-        passing,
-        None if hangs else find_twin(problem, variant.recipe),
-        (len(failures), runs),
-        minimal,
-        compiles,
-        judge.interpret(failure.case, problem.evaluation) if interprets else None,
-        opinions.jax(failure.case) if failure.mismatch else {},
-        opinions.seed(variant.base) if failure.mismatch else None,
-    )
-    others = [
-        Suspect(Signature.of_suspect(other, judge.dialect), Variant(other.case, (), other.case), other.target)
-        for other in problem.others.values()
-    ]
-    return Investigation(finding, others)
+        problem, minimal = Problem(judge, unreduced, budget), False
+    return Reduction(problem, variant, (len(failures), runs), minimal, compiles)
+
+
+def blamed(reduction: Reduction) -> Finding:
+    """A finding with its id, and no more evidence than that takes."""
+    problem = reduction.problem
+    failure, evaluation = problem.failure, problem.evaluation
+    culprit = blame(failure, evaluation, problem.judge, time.time() + _BLAME_SECONDS)
+    signature = Signature.of_reduced(failure, problem.dialect, culprit.pass_name or culprit.stage.value)
+    variant, rate, minimal = reduction.variant, reduction.rate, reduction.minimal
+    return Finding(signature, failure, evaluation, variant, rate, minimal, reduction.compiles, culprit)
+
+
+def with_evidence(finding: Finding, reduction: Reduction, opinions: Opinions) -> Finding:
+    problem, failure, variant = reduction.problem, finding.failure, finding.variant
+    judge = problem.judge
+    if failure.kind is not Kind.COMPILE_HANG:
+        finding = replace(
+            finding,
+            passing=_passing_parent(problem, variant),
+            twin=find_twin(problem, variant.recipe, time.time() + _EVIDENCE_SECONDS / 2),
+            nearby=tuple(nearby(failure, judge, time.time() + _EVIDENCE_SECONDS / 2)),
+        )
+    if failure.kind.lane is Lane.DEVICE and not judge.profile.interpreter_problem:
+        finding = replace(finding, interpreter=judge.interpret(failure.case, finding.evaluation))
+    if failure.mismatch:
+        finding = replace(finding, jax=opinions.jax(failure.case), seed=opinions.seed(variant.base))
+    return finding
 
 
 def _rerun(failure: Failure, judge: Judge) -> tuple[list[Failure], int]:
     """The runs that failed in the same way, and the number of runs."""
     evaluation = evaluate(failure.case, judge.dialect)
-    slow = failure.kind is Kind.COMPILE_HANG or failure.identity.place == "hang"
-    runs = 1 if slow else _RERUNS[failure.kind.lane]
+    # Each fault costs a device worker its context.
+    runs = {Kind.COMPILE_HANG: 1, Kind.DEVICE_FAULT: 2}.get(failure.kind, _RERUNS[failure.kind.lane])
     again = (judge.retry(failure, failure.case, evaluation).failure for _ in range(runs))
     return [other for other in again if other and other.identity == failure.identity], runs
 
@@ -83,13 +119,11 @@ def _passing_parent(problem: Problem, variant: Variant) -> Case | None:
     return parent if problem.passes(parent, evaluate(parent, problem.dialect)) else None
 
 
-def _standing(name: str, judge: Judge) -> Finding | None:
+def standing_finding(suspect: Suspect, judge: Judge) -> Finding | None:
     """A standing fault's witness is its reproducer."""
-    fault = next(fault for fault in STANDING_FAULTS if fault.name == name)
-    case = fault.witness
-    evaluation = evaluate(case, judge.dialect)
-    failure = judge.witness(fault)
+    fault = next(fault for fault in STANDING_FAULTS if fault.name == suspect.signature.identity.standing)
+    case, failure = fault.witness, judge.witness(fault)
+    signature = Signature(Identity(Kind.INTERPRETER, standing=fault.name), frozenset())
     if failure is None:
         return None
-    signature = Signature(Identity(Kind.INTERPRETER, standing=name), frozenset())
-    return Finding(signature, failure, evaluation, Variant(case, (), case))
+    return Finding(signature, failure, evaluate(case, judge.dialect), Variant(case, (), case))

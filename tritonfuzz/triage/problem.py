@@ -1,13 +1,19 @@
 """A reduction in progress: the simplest case so far that is valid and fails in the same way."""
 
+import copy
+import itertools
+import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..case import Buffer, Case, Constexpr, Site, site_of
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
 from ..oracle.harden import harden, relies_on_custom
+from ..oracle.judge import Run
 from ..reference import Evaluation, Facts, Unevaluable, evaluate, survey
 from .dead_code import without_dead_code, without_unused
 from .size import size
@@ -20,17 +26,48 @@ class OutOfTime(Exception):
     pass
 
 
+@dataclass(frozen=True)
+class Budget:
+    """What a reduction may use."""
+
+    deadline: float
+    """By `time.time()`."""
+    stop: threading.Event = field(default_factory=threading.Event)
+    """Ends it early, with the best case so far."""
+    assistants: Sequence[Judge] = ()
+    """Judges with workers of their own, which try the coming candidates meanwhile."""
+
+
+class _Enough(Exception):
+    pass
+
+
 class Problem:
-    def __init__(self, judge: Judge, failure: Failure, deadline: float, repeats: int = 1) -> None:
+    def __init__(self, judge: Judge, failure: Failure, budget: Budget, repeats: int = 1) -> None:
         """A candidate counts as failing if it does so once in `repeats` runs."""
         self.judge, self.dialect = judge, judge.dialect
-        self.deadline, self.repeats = deadline, repeats
+        self.budget, self.repeats = budget, repeats
         self.keeps_dead_code = False
         """Some compiler failures need a value that nothing uses."""
         self.others: dict[Identity, Failure] = {}
         """Different failures that candidates ran into."""
         self._outcomes: dict[Hashable, Failure | None] = {}
+        self._step: Callable[[Problem], None] | None = None
+        self._wanted: dict[Hashable, Run] | None = None
+        """Set in a copy that only collects what a pass would try."""
+        self._first: Hashable = None
         self._adopt(failure)
+
+    @property
+    def compiles(self) -> int:
+        return sum(judge.compiles for judge in (self.judge, *self.budget.assistants))
+
+    def apply(self, step: Callable[["Problem"], None]) -> None:
+        self._step = step
+        try:
+            step(self)
+        finally:
+            self._step = None
 
     def _adopt(self, failure: Failure) -> None:
         self.failure, self.case, self.size = failure, failure.case, size(failure.case)
@@ -60,7 +97,7 @@ class Problem:
         return size(case) < self.size and self.adopt_if_failing(case, only_if)
 
     def adopt_if_failing(self, case: Case, only_if: Callable[[Evaluation], Any] | None = None) -> bool:
-        if time.time() > self.deadline:
+        if time.time() > self.budget.deadline or self.budget.stop.is_set():
             raise OutOfTime
         evaluation = self.valid(case)
         if evaluation is None or (only_if and not only_if(evaluation)):
@@ -84,9 +121,20 @@ class Problem:
 
     def fails(self, case: Case, evaluation: Evaluation) -> Failure | None:
         key = self._fingerprint(case)
+        if key not in self._outcomes and self._wanted is not None:
+            # What precedes the first wanted candidate is behind the real pass already.
+            self._wanted[key] = case, evaluation
+            if len(self._wanted) - [*self._wanted, self._first].index(self._first) > len(
+                self.budget.assistants
+            ):
+                raise _Enough
+            return None
         if key not in self._outcomes:
-            runs = (self._run(case, evaluation) for _ in range(self.repeats))
-            self._outcomes[key] = next(filter(None, runs), None)
+            batch = {key: (case, evaluation)} | self._coming(key)
+            with ThreadPoolExecutor() as threads:
+                judges = self.judge, *self.budget.assistants
+                outcomes = (threads.map if len(batch) > 1 else map)(self._run, judges, batch.values())
+                self._outcomes.update(zip(batch, outcomes, strict=False))
         known = self._outcomes[key]
         # A compile does not see the data, so it may have been made for another case.
         return replace(known, case=case) if known and known.kind.lane is Lane.COMPILE else known
@@ -99,12 +147,23 @@ class Problem:
         hangs = self.failure.kind is Kind.COMPILE_HANG
         return self.judge.workers.limits.compile_seconds * HANG_SHARE if hangs else None
 
-    def _run(self, case: Case, evaluation: Evaluation) -> Failure | None:
-        failure = self.judge.retry(self.failure, case, evaluation, self._seconds).failure
-        if failure is None or failure.identity == self.failure.identity:
-            return failure
-        if failure.kind is not Kind.COMPILE_HANG and not failure.identity.standing:
-            self.others.setdefault(failure.identity, failure)
+    def _coming(self, key: Hashable) -> dict[Hashable, Run]:
+        """The candidates that the pass will try after this one, if none of them fails."""
+        if not self.budget.assistants or self._step is None:
+            return {}
+        rehearsal = copy.copy(self)
+        rehearsal._wanted, rehearsal._first = {}, key
+        with suppress(_Enough):
+            self._step(rehearsal)
+        return dict(itertools.dropwhile(lambda item: item[0] != key, rehearsal._wanted.items()))
+
+    def _run(self, judge: Judge, run: Run) -> Failure | None:
+        for _ in range(self.repeats):
+            failure = judge.retry(self.failure, *run, self._seconds).failure
+            if failure and failure.identity == self.failure.identity:
+                return failure
+            if failure and failure.kind is not Kind.COMPILE_HANG and not failure.identity.standing:
+                self.others.setdefault(failure.identity, failure)
         return None
 
     def _fingerprint(self, case: Case) -> Hashable:

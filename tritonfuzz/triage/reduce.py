@@ -1,13 +1,16 @@
 """Shrinking a failure: the recipe, then the kernel, then shapes and data."""
 
 import math
+import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from ..mutations import Variant, replay
 from ..oracle import Kind
 from ..reference import Unevaluable, evaluate
 from .passes import expressions, inlining, launch, statements
+from .passes.isolate import isolate_an_operation
 from .passes.polish import polish
 from .problem import OutOfTime, Problem
 
@@ -16,6 +19,8 @@ Pass = Callable[[Problem], None]
 _OPENING: tuple[Pass, ...] = (
     statements.drop_dead_code,
     statements.keep_wrong_output,
+    launch.reset_options,
+    isolate_an_operation,
     inlining.fold_constants,
     statements.run_one_program,
 )
@@ -34,13 +39,13 @@ _ROUND: tuple[Pass, ...] = (
     statements.run_one_program,
     expressions.load_recorded_values,
     statements.simplify_stores,
-    launch.reset_options,
     launch.shrink_tiles,
     inlining.inline_trivial_variables,
     expressions.drop_optional_arguments,
     expressions.overwrite_updates,
     expressions.simplify_expressions,
     launch.shrink_numbers,
+    launch.reset_options,
     launch.use_plain_types,
     statements.drop_dead_code,
 )
@@ -69,18 +74,18 @@ def shrink_case(problem: Problem) -> bool:
     finished = False
     with suppress(OutOfTime):
         for step in _OPENING:
-            step(problem)
+            problem.apply(step)
         # A round ends the work once every pass has seen the best case.
         fruitless, rounds = 0, _ROUND * 20
         for step in rounds:
             before = problem.size
-            step(problem)
+            problem.apply(step)
             fruitless = fruitless + 1 if problem.size == before else 0
             if fruitless == len(_ROUND):
                 break
         finished = True
     if finished or problem.failure.kind is not Kind.COMPILE_HANG:
-        problem.deadline = math.inf
+        problem.budget = replace(problem.budget, deadline=math.inf, stop=threading.Event())
         for step in _CLOSING:
-            step(problem)
+            problem.apply(step)
     return finished

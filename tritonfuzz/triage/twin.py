@@ -2,12 +2,13 @@
 
 import ast
 import itertools
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ..case import Case, site_of
-from ..mutations import MUTATIONS, Mutation, Variant, changed_meaning
-from ..reference import Unevaluable
+from ..case import Case, Program, site_of
+from ..mutations import MUTATIONS, Mutation, Variant, changed_meaning, replay
+from ..reference import survey
 from .dead_code import without_dead_code
 from .passes.statements import unwrapped
 from .problem import Problem
@@ -21,7 +22,7 @@ class Twin:
     why: str
 
 
-def find_twin(problem: Problem, recipe: tuple[Mutation, ...]) -> Twin | None:
+def find_twin(problem: Problem, recipe: tuple[Mutation, ...], deadline: float) -> Twin | None:
     """Undoes the recipe's mutations first, then tries other ones."""
     tries = 0
     for twin in _candidates(problem, recipe):
@@ -32,23 +33,24 @@ def find_twin(problem: Problem, recipe: tuple[Mutation, ...]) -> Twin | None:
             continue
         if problem.passes(twin.case, evaluation):
             return twin
-        if (tries := tries + 1) == _TRIES:
+        if (tries := tries + 1) == _TRIES or time.time() > deadline:
             break
     return None
 
 
 def _candidates(problem: Problem, recipe: tuple[Mutation, ...]) -> Iterator[Twin]:
-    case, facts = problem.case, problem.facts
+    case = problem.case
     for node in problem.each((ast.If, ast.For, ast.While)):
         part = "branch that is taken" if isinstance(node, ast.If) else "loop's one trip"
         plain = without_dead_code(case.edited({site_of(node): unwrapped(problem, node)[0]}))
         yield Twin(plain, f"The passing kernel has the {part} written out, with no control flow around it.")
+    # A recipe counts sites from the text.
+    case = replace(case, program=Program.parse(case.program.text))
+    facts = survey(case, problem.dialect)
     # The rarer a mutation's sites, the more it is about what this kernel does.
-    options = {kind: list(itertools.islice(kind.candidates(case, facts), 50)) for kind in MUTATIONS.values()}
+    options = {kind: list(itertools.islice(kind.candidates(case, facts), 8)) for kind in MUTATIONS.values()}
     used = {type(step) for step in recipe}
     for kind in sorted(options, key=lambda kind: (kind not in used, len(options[kind]))):
-        for mutation in options[kind][:2]:
-            try:
-                yield Twin(mutation.apply(case, facts), mutation.why)
-            except Unevaluable:
-                continue
+        variants = (replay(case, (mutation,), problem.dialect) for mutation in options[kind])
+        for variant in itertools.islice((variant for variant in variants if variant.recipe), 2):
+            yield Twin(variant.case, variant.recipe[0].why)

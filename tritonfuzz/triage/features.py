@@ -1,0 +1,126 @@
+"""The operations of a kernel, in the coarse terms that tell one bug from another."""
+
+import ast
+from collections.abc import Iterator
+
+from ..case import Case, site_of
+from ..reference import Call, Facts
+from .size import is_literal, is_ramp
+
+_FAMILIES = {
+    "scan": "associative_scan cumsum cumprod",
+    "reduction": "reduce sum max min argmax argmin xor_sum reduce_or",
+    "sort": "sort topk bitonic_merge",
+    "reshape": "reshape view ravel squeeze unsqueeze",
+    "broadcast": "broadcast_to expand_dims",
+    "transpose": "trans permute",
+    "join": "interleave cat",
+    "block pointer": "make_block_ptr advance",
+    "descriptor": "make_tensor_descriptor load_tensor_descriptor store_tensor_descriptor",
+    "random": "rand randn randint rand4x randn4x randint4x philox",
+    "hint": "multiple_of max_contiguous max_constancy assume",
+    "": "load store arange full zeros zeros_like program_id num_programs range static_range debug_barrier",
+}
+_FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in names.split()}
+_SYNTAX = {
+    ast.If: "branch",
+    ast.IfExp: "branch",
+    ast.For: "loop",
+    ast.While: "loop",
+    ast.ListComp: "comprehension",
+}
+_OPERATORS = {"USub": "negation", "Mult": "multiplication", "Div": "division", "Mod": "remainder"}
+_OPERATORS |= {"Add": "addition", "Sub": "subtraction", "FloorDiv": "division", "LShift": "shift"}
+_OPERATORS |= {
+    "RShift": "shift",
+    "BitAnd": "and",
+    "BitOr": "or",
+    "BitXor": "xor",
+    "Invert": "not",
+    "Not": "not",
+}
+
+_DISTINCTIVE = {
+    "num_ctas",
+    "flatten",
+    "warp_specialize",
+    "comprehension",
+    "descriptor",
+    "block pointer",
+    "atomic",
+}
+_DISTINCTIVE |= {
+    "reverse scan",
+    "softmax",
+    "dot_scaled",
+    "histogram",
+    "gather",
+    "sort",
+    "random",
+    "map_elementwise",
+}
+_COLLECTIVE = {"dot", "scan", "reduction"}
+_CONTROL = {"loop", "branch", "helper"}
+_LAYOUT = {"reshape", "broadcast", "transpose", "join", "split", "flip"}
+_GLUE = {"comparison", "where", "hint", "integer and"}
+_GLUE |= {
+    f"{kind} {name}"
+    for kind in ("integer", "float")
+    for name in ("addition", "subtraction", "multiplication")
+}
+
+
+def essential(features: frozenset[str]) -> list[str]:
+    """The features that name a reduced kernel's bug.
+
+    Reduction leaves some scaffolding, and not the same each time, so only the most telling tier counts.
+    """
+    if features & _DISTINCTIVE:
+        return sorted(features & (_DISTINCTIVE | _COLLECTIVE))
+    tiers = (features & (_COLLECTIVE | _CONTROL), features - _LAYOUT - _GLUE, features & _LAYOUT, features)
+    return sorted(next((tier for tier in tiers if tier), ()))
+
+
+def features(case: Case, facts: Facts) -> frozenset[str]:
+    return frozenset(filter(None, _features(case, facts)))
+
+
+def _features(case: Case, facts: Facts) -> Iterator[str]:
+    program = case.program
+    if case.launch.options.get("num_ctas", 1) != 1:
+        yield "num_ctas"
+    if len(program.functions.keys() - facts.combiners) > 1:
+        yield "helper"
+    for node in program.nodes:
+        if isinstance(node, ast.Name | ast.Constant | ast.Attribute) or not facts.visited(node):
+            continue
+        if type(node) in _SYNTAX:
+            yield _SYNTAX[type(node)]
+        elif call := facts.calls.get(site_of(node)):
+            yield from _call_features(call, facts)
+        elif isinstance(node, ast.Compare):
+            yield "comparison"
+        elif (
+            isinstance(node, ast.BinOp | ast.UnaryOp | ast.AugAssign)
+            and not is_ramp(node)
+            and not is_literal(node)
+        ):
+            tile = facts.tile(node.target if isinstance(node, ast.AugAssign) else node)
+            if tile and not tile.dtype.is_pointer and (name := _OPERATORS.get(type(node.op).__name__)):
+                yield f"{'float' if tile.dtype.is_float else 'integer'} {name}"
+
+
+def _call_features(call: Call, facts: Facts) -> Iterator[str]:
+    arguments = call.arguments
+    family = _FAMILY_OF.get(call.name, "atomic" if call.name.startswith("atomic") else call.name)
+    if family == "scan" and facts.const(arguments.get("reverse")):
+        yield "reverse scan"
+    elif family == "cast":
+        ends = [tile.dtype for tile in (facts.tile(arguments["input"]), facts.tile(call.node)) if tile]
+        floats = sorted((dtype for dtype in ends if dtype.is_float), key=lambda dtype: dtype.bits)
+        yield (
+            "integer cast" if not floats else "float8 cast" if floats[0].is_fp8 else f"{floats[0].name} cast"
+        )
+    else:
+        yield family
+    yield from (option for option in ("flatten", "warp_specialize") if facts.const(arguments.get(option)))

@@ -1,0 +1,97 @@
+"""Bugs that need no new report: those that ship in `reproducers/`, and those in the user's own list."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import CannotRun
+from ..oracle import Identity, Judge
+from ..reference import Unevaluable, evaluate
+from .finding import Suspect
+from .signature import Signature
+
+FORMAT = 1
+_PACKAGE = Path(__file__).parent.parent
+_SHIPPED = (_PACKAGE / "_data" / "reproducers", _PACKAGE.parent / "reproducers")
+
+
+@dataclass(frozen=True, eq=False)
+class KnownBug:
+    link: str
+    """Where it is recorded: the user's link, or its folder among the reproducers."""
+    suspect: Suspect
+    """Its reduced case."""
+    shipped: bool = False
+
+
+def shipped_bugs() -> list[KnownBug]:
+    folder = next((folder for folder in _SHIPPED if folder.is_dir()), _SHIPPED[0])
+    files = sorted(folder.glob("*/repro.json"))
+    return [
+        KnownBug(f"reproducers/{f.parent.name}", Suspect.load(json.loads(f.read_bytes())), True)
+        for f in files
+    ]
+
+
+def listed_bugs(path: Path) -> list[KnownBug]:
+    """The user's list. One that does not exist yet is empty."""
+    try:
+        return [KnownBug(entry["link"], Suspect.load(entry["finding"])) for entry in _entries(path)]
+    except (ValueError, KeyError, TypeError) as error:
+        raise CannotRun(f"Cannot read the list of known bugs {path}: {error}.") from error
+
+
+def mark_known(path: Path, suspect: Suspect, link: str) -> None:
+    bugs = {bug.suspect.signature.id: bug for bug in [*listed_bugs(path), KnownBug(link, suspect)]}
+    entries = [{"id": id, "link": bug.link, "finding": bug.suspect.dump()} for id, bug in bugs.items()]
+    staged = path.with_name(f".{path.name}")
+    staged.write_text(json.dumps({"format": FORMAT, "bugs": entries}, indent=1) + "\n", encoding="utf-8")
+    staged.replace(path)
+
+
+def _entries(path: Path) -> Any:
+    if not path.exists():
+        return []
+    stored = json.loads(path.read_bytes())
+    if stored["format"] != FORMAT:
+        raise ValueError(f"it has format {stored['format']}, and this version reads {FORMAT}")
+    return stored["bugs"]
+
+
+class Recogniser:
+    """A finding is a known bug if that bug's own case fails in the same way on the same stack.
+
+    So it does not matter that messages change between releases, and a bug that a release has fixed
+    cannot hide a new one that looks like it.
+    """
+
+    def __init__(self, bugs: Sequence[KnownBug], judge: Judge) -> None:
+        self._bugs, self._judge = bugs, judge
+        self._failures: dict[tuple[int, str], Identity | None] = {}
+
+    def link(self, found: Suspect) -> str:
+        """Where the bug is recorded; empty if it is new."""
+        alike = (bug for bug in self._bugs if _resembles(bug.suspect.signature, found.signature))
+        return next((bug.link for bug in alike if self._fails_as(bug, found) == found.signature.identity), "")
+
+    def _fails_as(self, bug: KnownBug, found: Suspect) -> Identity | None:
+        key, case = (id(bug), str(found.target)), bug.suspect.variant.case
+        if key not in self._failures:
+            try:
+                failure = self._judge.retry(found.failure, case, evaluate(case, self._judge.dialect)).failure
+            except Unevaluable:
+                failure = None
+            self._failures[key] = failure.identity if failure else None
+        return self._failures[key]
+
+
+def _resembles(known: Signature, found: Signature) -> bool:
+    if known.identity.kind is not found.identity.kind:
+        return False
+    if found.decisive:
+        return known.identity.cause == found.identity.cause or known.blamed == found.blamed
+    return known.blamed == found.blamed and known.essential == found.essential
