@@ -71,6 +71,7 @@ FEATURES = {
     "descriptor:atomics": Snippet(_DESCRIPTOR.format([1, 32], [32, 1]) + "d.atomic_add([0, 0], i[None, :])"),
     "atomic_add:bfloat16": Snippet("tl.atomic_add(bfloat16 + i, tl.load(bfloat16 + i))"),
     "cat:ordered": Snippet("tl.cat(i, i, dim=0)"),
+    "histogram:type": Snippet("for j in range(2):\n    i = tl.histogram(i, 32)"),
     "histogram:mask": Snippet("tl.histogram(i, 32, mask=i < 7)"),
     "ravel:ordered": Snippet("tl.ravel(i[:, None], can_reorder=False)"),
     "softmax:dim": Snippet(f"tl.softmax({_TILE.format('float32')}, dim=1)"),

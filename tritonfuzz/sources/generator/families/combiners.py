@@ -109,7 +109,9 @@ def _segmented(k: Kernel, x: Value, axis: int) -> list[Part]:
 
 def _latest(k: Kernel, x: Value, axis: int) -> list[Part]:
     """The last lane so far that passes a test."""
-    return [Part(x, k.pick(("tl.where({b} > 1, {b}, {a})", "tl.where({b} != 0, {b}, {a})")), x)]
+    # A literal of another type would be converted, which the reference takes for a rounding.
+    test = operate(k.pick((">", "!=")), x.but("{b}"), constant(k.pick((0, 1)), x.dtype))
+    return [Part(x, f"tl.where({test.text}, {{b}}, {{a}})", x)]
 
 
 _Group = Callable[[Kernel, Value, int], list[Part]]

@@ -64,14 +64,14 @@ def constexpr_branch(k: Kernel) -> Value:
             test = k.pick(("{}", "not {}")).format(k.constexpr("FLAG", k.chance(0.5)))
         case "mode":
             test = f"{k.constexpr('MODE', k.pick(('fast', 'exact')))} == 'fast'"
+            if k.chance(0.5):
+                test += f" {k.pick(('and', 'or'))} {k.constexpr('DEPTH', k.pick((2, 0)))} > 1"
         case "optional":
             test = f"{k.constexpr('LIMIT', k.pick((None, 4)))} is None"
         case "type":
             test = x.text + k.pick((".dtype == tl.float32", ".dtype.is_int()", ".dtype.is_floating()"))
         case _:
             test = f"{x.text}.shape[0] > 8" if x.shape else f"len({x.text}.shape) == 0"
-    if k.chance(0.15):
-        test = f"{test} and {k.constexpr('DEPTH', k.pick((2, 0)))} > 1"
     return one_of(k, x, [f"if {test}:"])
 
 

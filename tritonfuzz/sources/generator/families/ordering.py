@@ -69,7 +69,9 @@ def histogram(k: Kernel) -> Value:
     mask = ""
     if k.dialect.has("histogram:mask") and k.chance(0.35):
         mask = f"mask={spread(lane_mask(k, x.shape), x.shape).text}"
-    return Value(k.call("histogram", x, bins, mask), dtypes.int32, (bins,), 0, x.size)
+    counts = Value(k.call("histogram", x, bins, mask), dtypes.int32, (bins,), 0, x.size)
+    # Some front ends give the counts a type that is unequal to that of any other row.
+    return counts if k.dialect.has("histogram:type") else counts.but(f"tl.reshape({counts.text}, [{bins}])")
 
 
 @rule(6, needs=("gather",))
