@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....case import dtypes
 from ..addresses import axis_ramp
-from ..algebra import by, cast, constant, converted, literal, predicate, select, shrunk
+from ..algebra import by, cast, constant, converted, literal, operate, predicate, select, shrunk
 from ..kernel import Kernel
 from ..operands import any_type, twin, varied
 from ..values import Trust, Value, anything, capacity, derived, spread
