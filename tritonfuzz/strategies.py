@@ -1,0 +1,228 @@
+"""Hypothesis strategies and one assertion, for a backend's own test suite. See docs/hypothesis.md."""
+
+import atexit
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Self
+
+from hypothesis import HealthCheck, Phase, event, reject, settings
+from hypothesis import strategies as st
+
+from .campaign import Source
+from .campaign.variants import FURTHER_INPUTS, redrawn, usable_seeds
+from .case import Case
+from .choices import Choices, SeededChoices
+from .mutations import Variant, changed_meaning, mutate
+from .oracle import Failure, Judge, Kind, Lane, Result, Verdict
+from .oracle.compare import Symptom
+from .reference import Dialect, Unevaluable, evaluate
+from .reference.values import NEGLIGIBLE
+from .report.markdown import _described
+from .sources.generator import generate
+from .stacks import Limits, Stack, Target, Workers
+
+__all__ = ["Fuzzer", "Stack", "ToolError", "assert_correct", "cases", "fuzz_settings", "variants"]
+
+_CORPUS_SHARE = 0.3
+_STEPS = {0: 1, 1: 4, 2: 3, 3: 2, 4: 1}
+"""How many mutations a variant gets, with weights. None comes first, so that shrinking can drop them all."""
+_SHOWN_LANES = 8
+_SHOWN_LOG = 2_000
+
+
+class ToolError(Exception):
+    """A fault of tritonfuzz itself, or a case with no meaning. It says nothing about the compiler."""
+
+
+class Fuzzer:
+    """Strategies and the assertion for one stack. Its workers start when first needed, and stop at exit."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        targets: Sequence[str] = (),
+        *,
+        interpreter: bool = True,
+        limits: Limits | None = None,
+    ) -> None:
+        self._stack, self._interpreter, self._limits = stack, interpreter, limits
+        self._targets = [Target.parse(target) for target in targets]
+        self._running = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running.close()
+        vars(self).pop("_judge", None)
+
+    @cached_property
+    def _judge(self) -> Judge:
+        with ExitStack() as starting:
+            workers = starting.enter_context(Workers(self._stack, self._limits))
+            judge = Judge(workers, workers.probe(self._targets))
+            self._running = starting.pop_all()
+        atexit.register(self._running.close)
+        return judge
+
+    def cases(self, source: str = "all") -> st.SearchStrategy[Case]:
+        """Valid kernels that the stack has the features for: `generated`, from the `corpus`, or `all`."""
+        wanted = Source(source)
+
+        @st.composite
+        def cases(draw: st.DrawFn) -> Case:
+            choices, dialect = _Draws(draw), self._judge.dialect
+            if wanted is Source.CORPUS or (wanted is Source.ALL and choices.chance(_CORPUS_SHARE)):
+                case = choices.pick(usable_seeds(dialect)).draw(choices, dialect)
+            else:
+                case = generate(choices, dialect)
+            return _ShownCase(case.program, case.launch, case.origin)
+
+        return cases()
+
+    def variants(self, case: Case) -> st.SearchStrategy[Variant]:
+        """The case after up to four mutations, each of which keeps its meaning."""
+
+        @st.composite
+        def variants(draw: st.DrawFn) -> Variant:
+            choices = _Draws(draw)
+            with _our_fault(case):
+                variant = mutate(case, self._judge.dialect, choices, choices.weighted(_STEPS))
+            return _ShownVariant(variant.base, variant.recipe, variant.case)
+
+        return variants()
+
+    def assert_correct(self, example: Case | Variant) -> None:
+        """Raises `AssertionError` if the stack gets it wrong, and `ToolError` if tritonfuzz does.
+
+        An example that the stack refuses cleanly is rejected, so Hypothesis does not count it as a pass.
+        """
+        __tracebackhide__ = True
+        variant = example if isinstance(example, Variant) else Variant(example, (), example)
+        verdicts = []
+        with _our_fault(variant.case):
+            for lane, verdict in self._verdicts(variant):
+                if verdict.failure and not verdict.failure.identity.standing:
+                    raise AssertionError(_explained(verdict.failure, variant, self._judge.dialect))
+                verdicts.append((lane, verdict))
+        if reason := _why_untested(verdicts, launches=self._judge.profile.device is not None):
+            event("rejected", reason)
+            reject()
+
+    def _verdicts(self, variant: Variant) -> Iterator[tuple[Lane, Verdict]]:
+        """A campaign's trial, but lazy: most examples fail while shrinking, and one failure is enough."""
+        judge, case = self._judge, variant.case
+        profile, dialect = judge.profile, judge.dialect
+        evaluation = evaluate(case, dialect)
+        if variant.recipe and (
+            change := changed_meaning(variant, evaluate(variant.base, dialect), evaluation)
+        ):
+            raise ToolError(f"A mutation changed the meaning: {change}\n\n{_described(case)}")
+        compiled = []
+        for target in profile.targets:
+            compiled.append(judge.compile(case, target))
+            yield Lane.COMPILE, compiled[-1]
+        if profile.device and compiled[0].result is Result.PASSED:
+            further = [redrawn(case, SeededChoices(flavour), flavour) for flavour in FURTHER_INPUTS]
+            runs = [(case, evaluation), *((other, evaluate(other, dialect)) for other in further)]
+            yield Lane.DEVICE, judge.launch(runs)
+        accepted = any(verdict.result is Result.PASSED for verdict in compiled)
+        if accepted and self._interpreter and not profile.interpreter_problem:
+            yield Lane.INTERPRETER, judge.interpret(case, evaluation)
+
+
+def fuzz_settings(**changes: Any) -> settings:
+    """Hypothesis' current settings, made fit for examples that are large and take a compile each."""
+    checks = [HealthCheck.too_slow, HealthCheck.data_too_large, HealthCheck.large_base_example]
+    checks += settings().suppress_health_check
+    # To explain a failure, Hypothesis would vary each of its decisions, at a compile each time.
+    phases = [phase for phase in settings().phases if phase is not Phase.explain]
+    fit = settings(deadline=None, report_multiple_bugs=False, suppress_health_check=checks, phases=phases)
+    return settings(fit, **changes)
+
+
+_default = Fuzzer(Stack(device="auto"))
+cases, variants, assert_correct = _default.cases, _default.variants, _default.assert_correct
+
+
+class _Draws(Choices):
+    def __init__(self, draw: st.DrawFn) -> None:
+        self._draw = draw
+
+    def below(self, limit: int) -> int:
+        return self._draw(st.integers(0, limit - 1)) if limit > 1 else 0
+
+    def chance(self, probability: float) -> bool:
+        # Hypothesis draws evenly from a short range only. In a long one it would seldom reach True.
+        odds = Fraction(probability).limit_denominator(200)
+        return self.below(odds.denominator) >= odds.denominator - odds.numerator
+
+
+class _Shown:
+    """Hypothesis would print a dataclass field by field, with all its data."""
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+
+class _ShownCase(_Shown, Case):
+    def __repr__(self) -> str:
+        return f"<Case {_summary(self)}>"
+
+
+class _ShownVariant(_Shown, Variant):
+    def __repr__(self) -> str:
+        steps = ", ".join(step.name for step in self.recipe) or "no mutation"
+        return f"<Variant {_summary(self.case)}, after {steps}>"
+
+
+def _summary(case: Case) -> str:
+    return f"{case.origin}: {len(case.program.statements)} statements, grid {case.launch.grid_size}"
+
+
+@contextmanager
+def _our_fault(case: Case) -> Iterator[None]:
+    try:
+        yield
+    except Unevaluable as error:
+        raise ToolError(f"The reference gives the case no meaning: {error}\n\n{_described(case)}") from error
+
+
+def _why_untested(verdicts: list[tuple[Lane, Verdict]], launches: bool) -> str:
+    """Empty if the case ran on the device and was checked or, with no device, compiled for some target."""
+    deciding = [verdict for lane, verdict in verdicts if lane is (Lane.DEVICE if launches else Lane.COMPILE)]
+    if any(verdict.result in (Result.PASSED, Result.EXCUSED) for verdict in deciding):
+        return ""
+    verdict = deciding[0] if deciding else verdicts[0][1]
+    return verdict.reason or verdict.result
+
+
+def _explained(failure: Failure, variant: Variant, dialect: Dialect) -> str:
+    where = "in the interpreter" if failure.kind is Kind.INTERPRETER else f"for {failure.target}"
+    place = f" ({failure.identity.place})" * bool(failure.identity.place)
+    paragraphs = [
+        f"{failure.kind}{place} {where}: {failure.message}",
+        _values(failure, dialect) if failure.mismatch else failure.log[:_SHOWN_LOG].strip(),
+        _described(failure.case),
+        "\n".join(f"Mutated by {step.name}: {step.why}" for step in variant.recipe),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _values(failure: Failure, dialect: Dialect) -> str:
+    mismatch = failure.mismatch
+    assert mismatch
+    name, lanes = mismatch.buffer, mismatch.lanes.ravel().nonzero()[0]
+    if not lanes.size:
+        return f"The write is outside the elements of {name}."
+    lines = [f"{lanes.size} of the {mismatch.lanes.size} elements of {name} are wrong:"]
+    outputs = evaluate(failure.case, dialect).outputs
+    for lane in lanes[:_SHOWN_LANES]:
+        wanted = "no write"
+        if mismatch.symptom is not Symptom.STRAY:
+            bound = outputs[name].bound.flat[lane]
+            wanted = f"{outputs[name].values.flat[lane]}" + f" ± {bound:.3g}" * bool(bound >= NEGLIGIBLE)
+        lines.append(f"  {name}[{lane}]: expected {wanted}, actual {mismatch.actual.flat[lane]}")
+    return "\n".join(lines)
