@@ -1,0 +1,1 @@
+"""Measurements of tritonfuzz itself. `python -m benchmarks --help` lists them."""

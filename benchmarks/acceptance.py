@@ -1,0 +1,59 @@
+"""How many generated kernels each Triton release accepts.
+
+For each release, 1,000 kernels are generated with that release's own probed dialect and given to its front
+end. The first 300 are also compiled in full for cuda:90. A clean refusal there, by the front end or by a
+pass, counts against the generator. A crash or a hang does not: it is a finding, and is listed apart.
+"""
+
+from collections.abc import Iterator
+
+from tritonfuzz.oracle import Judge, Result, Verdict
+from tritonfuzz.oracle.diagnosis import generalise
+from tritonfuzz.stacks import Status, Workers
+
+from .harness import TARGET, Bench, list_problems, run, share
+
+KERNELS = 1_000
+COMPILED = 300
+RELEASES = ("3.0.0", "3.6.0", "3.9.0")
+
+
+def front_end(bench: Bench, indices: range) -> Iterator[tuple[int, str]]:
+    """Each kernel's index, and why it was not accepted."""
+    with Workers(bench.stack) as workers:
+        for index in indices:
+            outcome = workers.compile(bench.kernel(index), TARGET, front_end_only=True)
+            accepted = outcome.status is Status.OK
+            yield index, "" if accepted else f"{outcome.status}: {generalise(outcome.message)}"
+
+
+def full_compile(bench: Bench, indices: range) -> Iterator[tuple[int, Result, str]]:
+    with Workers(bench.stack) as workers:
+        judge = Judge(workers, bench.profile)
+        for index in indices:
+            verdict = judge.compile(bench.kernel(index), bench.profile.targets[0])
+            yield index, verdict.result, _reason(verdict)
+
+
+def _reason(verdict: Verdict) -> str:
+    if failure := verdict.failure:
+        return f"{failure.kind} in {failure.identity.place}: {failure.identity.cause}"
+    return verdict.reason
+
+
+def report(bench: Bench) -> bool:
+    answers = bench.spread(front_end, bench.size(KERNELS))
+    met = share("accepted by the front end", sum(not reason for _, reason in answers), len(answers), 0.97)
+    list_problems(answers)
+    compiles = bench.spread(full_compile, bench.size(COMPILED))
+    refused = [(index, reason) for index, result, reason in compiles if result is Result.UNSUPPORTED]
+    failed = [(index, reason) for index, result, reason in compiles if result is Result.FAILED]
+    met &= share("not refused by a full compile", len(compiles) - len(refused), len(compiles), 0.97)
+    list_problems(refused)
+    share("  crash or hang the compiler", len(failed), len(compiles))
+    list_problems(failed)
+    return met
+
+
+def main(argv: list[str]) -> int:
+    return run(report, argv, __doc__, RELEASES)

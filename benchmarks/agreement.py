@@ -1,0 +1,46 @@
+"""Whether the JAX and NumPy meanings of generated kernels agree.
+
+Each of 1,000 kernels is evaluated twice: with every primitive's NumPy meaning, and with its JAX meaning.
+They agree if JAX's outputs are within the reference's bounds, which is bit for bit on exact lanes. This is
+the second opinion that a campaign asks for. Kernels take turns at their own inputs and each redrawn
+flavour. One that either side cannot evaluate does not agree. Every disagreement is printed.
+"""
+
+from collections.abc import Iterator
+
+from tritonfuzz.campaign.variants import redrawn
+from tritonfuzz.case.inputs import Flavour
+from tritonfuzz.oracle import Opinions
+
+from .harness import Bench, run, share
+
+KERNELS = 1_000
+_FLAVOURS = (None, Flavour.RANDOM, Flavour.EDGES)
+_KERNELS_PER_PROCESS = 100
+"""JAX keeps the code of every operation and shape that it has met."""
+
+
+def measure(bench: Bench, indices: range) -> Iterator[tuple[int, str]]:
+    """The disagreements."""
+    for start in range(0, len(indices), _KERNELS_PER_PROCESS):
+        with Opinions(bench.profile.dialect) as opinions:
+            for index in indices[start : start + _KERNELS_PER_PROCESS]:
+                case, flavour = bench.kernel(index), _FLAVOURS[index % len(_FLAVOURS)]
+                try:
+                    opinions.jax(redrawn(case, bench.choices(index, "inputs"), flavour) if flavour else case)
+                except Exception as error:
+                    last_line = str(error).strip().rpartition("\n")[2]
+                    yield index, f"{flavour or 'its own'} inputs: {type(error).__name__}: {last_line}"
+
+
+def report(bench: Bench) -> bool:
+    count = bench.size(KERNELS)
+    disagreements = sorted(bench.spread(measure, count))
+    met = share("kernels on which JAX and NumPy agree", count - len(disagreements), count, 1.0)
+    for index, text in disagreements:
+        print(f"    kernel {index}, {text}")
+    return met
+
+
+def main(argv: list[str]) -> int:
+    return run(report, argv, __doc__)

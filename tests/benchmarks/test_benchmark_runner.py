@@ -1,0 +1,44 @@
+from benchmarks import validity
+from benchmarks.__main__ import DEFAULT, available, main
+from benchmarks.harness import Bench, share
+from benchmarks.reach import ttgir_layouts, ttgir_operations
+from tritonfuzz.stacks import Stack
+
+TTGIR = """
+#blocked = #ttg.blocked<{sizePerThread = [1], order = [0]}>
+#smem = #ttg.shared_memory
+module attributes {"ttg.num-warps" = 4 : i32} {
+  tt.func public @kernel(%out: !tt.ptr<i32> {tt.divisibility = 16 : i32}) {
+    %r = tt.make_range {end = 4 : i32} : tensor<4xi32, #ttg.slice<{dim = 1, parent = #blocked}>>
+    %a:2 = "tt.reduce"(%r, %r) <{axis = 0 : i32}> ({
+    %low, %high = tt.split %r
+    tt.return
+"""
+
+
+def test_ttgir_counts_hold_no_attribute_type_or_memory_space():
+    assert ttgir_operations(TTGIR) == {"tt.func", "tt.make_range", "tt.reduce", "tt.split", "tt.return"}
+    assert ttgir_layouts(TTGIR) == {"blocked", "slice"}
+
+
+def test_samples_do_not_depend_on_the_number_of_jobs(profile):
+    one, two = (Bench(Stack(), profile, 0, jobs, 1).spread(validity.measure, 5) for jobs in (1, 2))
+    assert set(one) == set(two)
+    assert {sample.index for sample in one} == set(range(5))
+
+
+def test_a_short_or_empty_share_misses_its_goal():
+    assert share("x", 95, 100, 0.95)
+    assert not share("x", 94, 100, 0.95)
+    assert not share("x", 0, 0, 0.95)
+
+
+def test_options_reach_the_named_benchmark(capsys):
+    assert main(["validity", "--jobs", "1", "--scale", "0.0003"]) in (0, 1)
+    assert "of 3)" in capsys.readouterr().out
+
+
+def test_an_unknown_name_lists_the_benchmarks(capsys):
+    assert set(DEFAULT) <= available().keys()
+    assert main(["speed"]) == 2
+    assert "validity" in capsys.readouterr().err
