@@ -82,10 +82,13 @@ class Pool:
             runner.send(self.profile)
 
     def __exit__(self, *exception: object) -> None:
-        for runner in self.runners:
-            runner.stop()
-        for device in self._devices:
-            device.close()
+        # A context takes a second or so to tear down, so all go at once.
+        with ThreadPoolExecutor(len(self.runners) + len(self._devices) + 1) as threads:
+            for close in [
+                *(runner.stop for runner in self.runners),
+                *(device.close for device in self._devices),
+            ]:
+                threads.submit(close)
         self._threads.shutdown(wait=False, cancel_futures=True)
         shutil.rmtree(self._cache, ignore_errors=True)
 

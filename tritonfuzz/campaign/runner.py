@@ -149,7 +149,9 @@ class _Runner:
         reduction = reduce(suspect, self._judge, Budget(task.deadline))
         if reduction is None:
             return self._published(None, suspect, Done())
-        done = Done(suspects=reduction.others)
+        done = Done(Counter(tool_errors=len(reduction.problem.errors)), reduction.others)
+        for error in reduction.problem.errors.values():
+            self._keep_tool_error(error, task)
         alike = any(
             listed.signature.identity == suspect.signature.identity for listed in task.findings.values()
         )
@@ -181,7 +183,7 @@ class _Runner:
             staged.mkdir()
             (staged / "repro.json").write_text(json.dumps(suspect.dump()), encoding="utf-8")
         shutil.copytree(staged, self._plan.folder / "unconfirmed" / suspect.signature.id, dirs_exist_ok=True)
-        return replace(done, counts=Counter(unconfirmed=1))
+        return replace(done, counts=done.counts + Counter(unconfirmed=1))
 
     def _keep_tool_error(self, error: Exception, task: Fuzz | Triage) -> None:
         """Keeps the first example of each kind of error, for a report to tritonfuzz itself."""
@@ -192,7 +194,7 @@ class _Runner:
             doing = f"seed {task.seed}, variant {task.index}" if isinstance(task, Fuzz) else "triage"
             source = self._variant.case.module if self._variant else ""
             stem.with_suffix(".txt").write_text(
-                f"{doing}\n\n{traceback.format_exc()}\n{source}", encoding="utf-8"
+                f"{doing}\n\n{''.join(traceback.format_exception(error))}\n{source}", encoding="utf-8"
             )
             if self._variant:
                 stem.with_suffix(".json").write_text(

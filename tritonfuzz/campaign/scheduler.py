@@ -94,7 +94,9 @@ class _Campaign:
                 shown = now
                 self._listener.progress(self._summary())
             for number, runner in enumerate(self._pool.runners):
-                if runner.task is None and (task := self._triage() or self._fuzz(may_audit=number == 0)):
+                if runner.task is None and (
+                    task := self._triage() or self._fuzz(may_audit=number == self._plan.jobs - 1)
+                ):
                     runner.assign(task)
             if not self._running():
                 return

@@ -18,9 +18,16 @@ _REFUSAL = re.compile(
     r"unsupported|not (currently |yet )?(supported|implemented)|only support|does ?n[o']t support|\bNYI\b",
     re.I,
 )
-_RESOURCES = re.compile(
-    r"register allocation failed|insufficient registers|exceeds limit|too much \w+ data", re.I
+_BEYOND_TARGET = re.compile(
+    r"register allocation failed|insufficient registers|exceeds limit|too much \w+ data"
+    r"|(requires|not supported on) \.target",
+    re.I,
 )
+_VERIFIER = re.compile(
+    r"'(?!nvvm|llvm|rocdl)\S+' op |operand #\d+ does not|Result has an invalid|Operand \d+ \("
+)
+INVALID_IR = "the pass leaves invalid IR"
+"""The cause given for every complaint of the verifier, which names whatever it happens to meet first."""
 _BARE = "RuntimeError: PassManager::run failed"
 
 
@@ -45,12 +52,13 @@ def diagnose(outcome: Outcome) -> Diagnosis:
     for pattern in _FATAL:
         if found := pattern.search(text):
             headline = " ".join(filter(None, found.groups()))
-            return Diagnosis(place, headline, generalise(headline), bool(_RESOURCES.search(headline)))
+            return Diagnosis(place, headline, generalise(headline), bool(_BEYOND_TARGET.search(headline)))
     if outcome.status is Status.ERROR:
         found = _DIAGNOSTIC.search(text)
         headline = found[1] if found else outcome.message.splitlines()[0]
-        refusal = bool(_REFUSAL.search(headline) or _RESOURCES.search(headline))
-        return Diagnosis(place, headline, "" if headline == _BARE else generalise(headline), refusal)
+        refusal = bool(_REFUSAL.search(headline) or _BEYOND_TARGET.search(headline))
+        cause = INVALID_IR if _VERIFIER.match(headline) else "" if headline == _BARE else generalise(headline)
+        return Diagnosis(place, headline, cause, refusal)
     return Diagnosis(place, outcome.message, "", refusal=False)
 
 

@@ -18,8 +18,10 @@ Run = tuple[Case, Evaluation]
 
 _NO_MEMORY = re.compile(r"out of memory|OutOfMemory|too many resources", re.I)
 _NOT_INTERPRETED = re.compile(
-    r"NotImplementedError|not supported|[Uu]nsupported|'InterpreterBuilder' object has no"
+    r"NotImplementedError|'InterpreterBuilder' object has no|must be one of"
+    r"|^(?!TypeError: ufunc).*([Uu]nsupported|not supported)"
 )
+"""The interpreter's own refusals. NumPy's are crashes."""
 
 
 class Judge:

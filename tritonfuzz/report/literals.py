@@ -22,7 +22,7 @@ def listed(values: Sequence[Any], indent: int = 4, lead: int = 0) -> str:
             return f"[{texts[0]}] * {len(texts)}"
         first = values[0]
         if type(first) is int and list(values) == list(range(first, first + len(values))):
-            return f"list(range({first}, {first + len(values)}))"
+            return f"list(range({f'{first}, ' * bool(first)}{first + len(values)}))"
         for period in range(2, 9):
             if not len(texts) % period and texts == texts[:period] * (len(texts) // period):
                 return f"[{', '.join(texts[:period])}] * {len(texts) // period}"

@@ -164,13 +164,17 @@ def _launch_script(
     lines = tensor_lines(case, evaluation, mismatch)
     device = setting.profile.device.name.partition(":")[0] if setting.profile.device else "cuda"
     modules, before, after, missing, wait = ["os", "sys"], [], [], "", ""
+    loops = any(isinstance(node, ast.For) for node in case.program.statements)
+    shimmed = loops and setting.profile.interpreter_shim
     if kind is Kind.INTERPRETER:
         before.append('os.environ["TRITON_INTERPRET"] = "1"')
         after.append('DEVICE = "cpu"')
-        if setting.profile.interpreter_shim and any(isinstance(n, ast.For) for n in case.program.statements):
+        if shimmed:
             after.append(f"\n{INDEX_SHIM}")
     else:
         after.append(f'DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "{device}"')
+        if kind is None and shimmed:
+            after.append(f'\nif DEVICE == "cpu":\n{textwrap.indent(INDEX_SHIM, "    ")}')
         if device != "cpu":
             missing = f'    if DEVICE != "cpu" and not torch.{device}.is_available():\n'
             missing += f'        print("This needs a {device} device.")\n        return 2\n'

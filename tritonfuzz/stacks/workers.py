@@ -24,7 +24,7 @@ class Limits:
     compile_seconds: float = 20
     """Of processor time, so that a busy machine does not look like a hang."""
     launch_seconds: float = 20
-    interpret_seconds: float = 5
+    interpret_seconds: float = 2
     """Of processor time. A slower case is skipped, since the interpreter is slow by design."""
 
 

@@ -41,6 +41,7 @@ _OPERATORS |= {
 }
 
 _DISTINCTIVE = {
+    "condition",
     "num_ctas",
     "flatten",
     "warp_specialize",
@@ -59,10 +60,12 @@ _DISTINCTIVE |= {
     "random",
     "map_elementwise",
 }
+_FILL = "load with other"
+"""A masked load whose `other` is not zero. The reducer replaces any load that is only a source of data."""
 _COLLECTIVE = {"dot", "scan", "reduction"}
-_CONTROL = {"loop", "branch", "helper"}
+CONTROL = {"loop", "branch", "helper"}
 _LAYOUT = {"reshape", "broadcast", "transpose", "join", "split", "flip"}
-_GLUE = {"comparison", "where", "hint", "integer and"}
+_GLUE = {"comparison", "where", "hint", "integer and", "integer or", "integer xor"}
 _GLUE |= {
     f"{kind} {name}"
     for kind in ("integer", "float")
@@ -75,9 +78,11 @@ def essential(features: frozenset[str]) -> list[str]:
 
     Reduction leaves some scaffolding, and not the same each time, so only the most telling tier counts.
     """
+    if _FILL in features:
+        return [_FILL]
     if features & _DISTINCTIVE:
         return sorted(features & (_DISTINCTIVE | _COLLECTIVE))
-    tiers = (features & (_COLLECTIVE | _CONTROL), features - _LAYOUT - _GLUE, features & _LAYOUT, features)
+    tiers = (features & (_COLLECTIVE | CONTROL), features - _LAYOUT - _GLUE, features & _LAYOUT, features)
     return sorted(next((tier for tier in tiers if tier), ()))
 
 
@@ -115,6 +120,8 @@ def _call_features(call: Call, facts: Facts) -> Iterator[str]:
     family = _FAMILY_OF.get(call.name, "atomic" if call.name.startswith("atomic") else call.name)
     if family == "scan" and facts.const(arguments.get("reverse")):
         yield "reverse scan"
+    elif "other" in arguments and call.name == "load" and facts.const(arguments["other"]) != 0:
+        yield _FILL
     elif family == "cast":
         ends = [tile.dtype for tile in (facts.tile(arguments["input"]), facts.tile(call.node)) if tile]
         floats = sorted((dtype for dtype in ends if dtype.is_float), key=lambda dtype: dtype.bits)

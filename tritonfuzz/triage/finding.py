@@ -116,7 +116,9 @@ class Finding:
                     if identity.place
                     else f"Wrong result in the interpreter with {needs}"
                 )
-        return f"Wrong result with {needs}" + (f" ({place})" if self.blame else "")
+        return f"Wrong result with {needs}" + (
+            f" ({place})" if self.blame and self.signature.well_blamed else ""
+        )
 
     @property
     def suspect(self) -> Suspect:

@@ -94,4 +94,4 @@ def _resembles(known: Signature, found: Signature) -> bool:
         return False
     if found.decisive:
         return known.identity.cause == found.identity.cause or known.blamed == found.blamed
-    return known.blamed == found.blamed and known.essential == found.essential
+    return known.id == found.id or (known.blamed, known.essential) == (found.blamed, found.essential)

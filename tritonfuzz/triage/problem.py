@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..case import Buffer, Case, Constexpr, Site, site_of
+from ..errors import CannotRun
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
 from ..oracle.harden import harden, relies_on_custom
 from ..oracle.judge import Run
@@ -51,6 +52,8 @@ class Problem:
         """Some compiler failures need a value that nothing uses."""
         self.others: dict[Identity, Failure] = {}
         """Different failures that candidates ran into."""
+        self.errors: dict[str, Exception] = {}
+        """Faults of our own, by pass."""
         self._outcomes: dict[Hashable, Failure | None] = {}
         self._step: Callable[[Problem], None] | None = None
         self._wanted: dict[Hashable, Run] | None = None
@@ -63,9 +66,14 @@ class Problem:
         return sum(judge.compiles for judge in (self.judge, *self.budget.assistants))
 
     def apply(self, step: Callable[["Problem"], None]) -> None:
+        """Runs a pass. One that breaks is noted, and costs the finding nothing but its own gain."""
         self._step = step
         try:
             step(self)
+        except (OutOfTime, CannotRun, OSError):
+            raise
+        except Exception as error:
+            self.errors.setdefault(step.__name__, error)
         finally:
             self._step = None
 
@@ -109,7 +117,8 @@ class Problem:
     def valid(self, case: Case) -> Evaluation | None:
         try:
             survey(case, self.dialect)
-            evaluation = evaluate(case, self.dialect)
+            # Many edits make a `while` endless, and the full limit takes seconds to say so.
+            evaluation = evaluate(case, self.dialect, steps=4 * self.evaluation.steps + 1000)
         except Unevaluable:
             return None
         runs = self.failure.kind.lane is not Lane.COMPILE

@@ -41,6 +41,7 @@ _ROUND: tuple[Pass, ...] = (
     statements.simplify_stores,
     launch.shrink_tiles,
     inlining.inline_trivial_variables,
+    launch.flatten_tiles,
     expressions.drop_optional_arguments,
     expressions.overwrite_updates,
     expressions.simplify_expressions,

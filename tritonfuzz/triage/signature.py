@@ -7,14 +7,17 @@ import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from ..oracle import Failure, Identity, Kind
+from ..oracle import Failure, Identity, Kind, Lane
+from ..oracle.diagnosis import INVALID_IR
 from ..reference import Dialect, survey
 from .dead_code import without_dead_code
-from .features import essential, features
+from .features import CONTROL, essential, features
 from .passes.statements import only_writing
 
-_SHARED = re.compile(r"\S+\.(h|inc): Assertion|'\S+' op |failed to legalize|\w+Error\b")
-"""Messages of headers, verifiers and Python, which many bugs have in common."""
+_SHARED = re.compile(rf"\S+\.(h|inc): Assertion|{INVALID_IR}|failed to legalize|\w+Error\b")
+"""Messages of headers, the verifier and Python, which many bugs have in common."""
+_WEAK_BLAME = re.compile("Coalesce$|LayoutConversions|DataDuplication|Canonicalizer|^CSE|^LLVM$")
+"""Skipping such a pass changes all that follows, and so cures many wrong results by chance."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +54,20 @@ class Signature:
         return essential(self.features)
 
     @property
+    def well_blamed(self) -> bool:
+        return self.identity.kind.lane is not Lane.DEVICE or not _WEAK_BLAME.search(self.blamed)
+
+    @property
     def id(self) -> str:
         """The same for the same bug in every campaign."""
         identity = self.identity
         if identity.standing:
             return f"interpreter-{identity.standing}"
-        key = repr(
-            (identity.kind.value, self.blamed, identity.cause, [] if self.decisive else self.essential)
-        )
+        needs = [] if self.decisive else self.essential
+        if identity.kind is Kind.COMPILE_CRASH:
+            # With the pass known for certain, the control flow around the trigger adds only noise.
+            needs = [feature for feature in needs if feature not in CONTROL]
+        key = repr((identity.kind.value, self.blamed if self.well_blamed else "", identity.cause, needs))
         return f"{identity.kind}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
 
     def may_explain(self, suspect: Signature) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...case import Case, DType, Site, site_of
 from ...case.program import Edit, Program, walk
-from ...case.syntax import changed, expression, literal, reads, statements, writes
+from ...case.syntax import changed, expression, literal, statements, writes
 from ...reference import Const
 from ..dead_code import with_plain_grid
 from ..problem import Problem
@@ -76,7 +76,7 @@ def fold_scalars(problem: Problem) -> None:
 
 
 def inlined_variable(case: Case, statement: ast.Assign) -> Case | None:
-    """The case with a variable's value in its place, if the variable and its parts are set only once."""
+    """The case with a variable's value in its place, if the variable is set only once."""
     function = case.program.function_of(site_of(statement))
     stores = (
         node for node in walk(function) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
@@ -85,7 +85,7 @@ def inlined_variable(case: Case, statement: ast.Assign) -> Case | None:
         parameter.arg for parameter in function.args.args
     )
     (target, *_) = statement.targets
-    if not isinstance(target, ast.Name) or any(assigned[name] > 1 for name in (target.id, *reads(statement))):
+    if not isinstance(target, ast.Name) or assigned[target.id] > 1:
         return None
     return case.edited(substituted(function, {target.id: statement.value}) | {site_of(statement): []})
 

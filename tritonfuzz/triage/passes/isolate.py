@@ -2,7 +2,7 @@
 
 import ast
 
-from ...case import Case, Launch, site_of
+from ...case import Case, DType, Launch, site_of
 from ...case.program import walk
 from ...case.syntax import changed, expression, literal, statements
 from ...reference import Tensor, Tile
@@ -51,7 +51,7 @@ def _alone(problem: Problem, node: ast.Call, run: int) -> Case | None:
         if is_ramp(part) or not any(isinstance(inner, ast.Name) for inner in walk(part)):
             return part
         if not isinstance(value, Tensor):
-            return expression(literal(value)) if problem.facts.const(part) is not None else part
+            return expression(literal(value)) if isinstance(value, int | float | DType) else part
         case, load = loaded(case, Tile(value.dtype, value.shape), value.values)
         name = case.program.fresh(f"operand{len(body)}")
         body.extend(statements(f"{name} = LOAD", LOAD=load))

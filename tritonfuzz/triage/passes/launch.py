@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...case import Buffer, Case, DType, Role, dtypes, site_of
+from ...case import Buffer, Case, DType, Role, Site, dtypes, site_of
+from ...case.program import Edit
 from ...case.syntax import changed, expression
 from ...oracle import Lane
 from ..problem import Problem
+from ..size import is_ramp
 
 _SHAPED = {"arange", "full", "zeros", "reshape", "view", "broadcast_to", "histogram", "topk"}
 
@@ -66,6 +68,25 @@ def shrink_tiles(problem: Problem) -> None:
                 break
         else:
             stuck.add(length)
+
+
+def flatten_tiles(problem: Problem) -> None:
+    """Makes every tile a row with as many lanes, which suits a failure that has no use for axes."""
+    program, facts, edits = problem.case.program, problem.facts, dict[Site, Edit]()
+    for node in problem.each((ast.BinOp, ast.Subscript, ast.Call)):
+        tile, call = facts.tile(node), facts.calls.get(site_of(node))
+        if (
+            tile is None
+            or tile.rank < 2
+            or any(site_of(outer) in edits for outer in program.ancestors(site_of(node)))
+        ):
+            continue
+        if is_ramp(node):
+            edits[site_of(node)] = expression(f"tl.arange(0, {tile.size})")
+        elif call and "shape" in call.arguments:
+            edits[site_of(call.arguments["shape"])] = expression(f"[{tile.size}]")
+    if edits:
+        problem.attempt(problem.case.edited(edits))
 
 
 def shrink_numbers(problem: Problem) -> None:

@@ -49,15 +49,17 @@ def _name_ramps(case: Case) -> Case:
 
 
 def _inline_single_uses(case: Case) -> Case:
-    for site in [site_of(node) for node in case.program.kernel.body if isinstance(node, ast.Assign)]:
+    for site in [site_of(node) for node in walk(case.program.kernel) if isinstance(node, ast.Assign)]:
         statement = case.program[site]
         uses = [n for n in walk(case.program.kernel) if isinstance(n, ast.Name) and n.id in writes(statement)]
         if len(uses) != 2 or is_literal(statement.value):
             continue
         user = case.program.statement_of(site_of(uses[1]))
         short = len(ast.unparse(user)) + len(ast.unparse(statement.value)) <= _LINE
-        # A load reads better on a line of its own.
-        if short and user in case.program.kernel.body and "tl.load" not in ast.unparse(statement.value):
+        beside = next(case.program.ancestors(site_of(user))) is next(case.program.ancestors(site))
+        # A load reads better on a line of its own, unless it is only copied.
+        plain = "tl.load" not in ast.unparse(statement.value) or getattr(user, "value", None) is uses[1]
+        if short and beside and plain:
             case = inlined_variable(case, statement) or case
     return case
 
