@@ -38,6 +38,8 @@ class Evaluation:
     hold one lane, so a finding must survive a barrier before each."""
     zero_filled: frozenset[Site]
     """Loads with masked lanes and no `other`. A finding must survive `other=0` in each."""
+    steps: int
+    """How many statements were executed."""
 
     @property
     def written_lanes(self) -> int:
@@ -48,15 +50,18 @@ class Evaluation:
         return sum(int(expected.checked.sum()) for expected in self.outputs.values())
 
 
-def evaluate(case: Case, dialect: Dialect, *, record: bool = False) -> Evaluation:
-    """Raises `Unevaluable` for a case with no meaning. Code that does not run is left to `survey`."""
-    kind = _Recorder if record else _Evaluator
+def evaluate(case: Case, dialect: Dialect, *, record: bool = False, steps: int | None = None) -> Evaluation:
+    """Raises `Unevaluable` for a case with no meaning. Code that does not run is left to `survey`.
+
+    `steps` lowers the limit on executed statements.
+    """
+    kind, limit = _Recorder if record else _Evaluator, min(steps or STEP_LIMIT, STEP_LIMIT)
     try:
         with np.errstate(all="ignore"):
-            evaluator = kind(case, dialect, {})
+            evaluator = kind(case, dialect, {}, limit)
             evaluator.launch()
             while evaluator.atomics.misled():
-                evaluator = kind(case, dialect, evaluator.atomics.contended())
+                evaluator = kind(case, dialect, evaluator.atomics.contended(), limit)
                 evaluator.launch()
     except Unevaluable as error:
         error.locate(case.program)
@@ -68,15 +73,16 @@ def evaluate(case: Case, dialect: Dialect, *, record: bool = False) -> Evaluatio
         dict(evaluator.values),
         frozenset(memory.in_place),
         frozenset(evaluator.zero_filled),
+        evaluator.steps,
     )
 
 
 class _Evaluator(Walker):
-    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array]) -> None:
+    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array], limit: int) -> None:
         super().__init__(case, dialect, contended)
         self.ran: set[ast.stmt] = set()
         self.values: defaultdict[Site, list[Value]] = defaultdict(list)
-        self._steps = 0
+        self.steps, self._limit = 0, limit
         self._hints = {node for node in case.program.nodes if _hints_at_variable(node)}
 
     def launch(self) -> None:
@@ -89,9 +95,9 @@ class _Evaluator(Walker):
                 self.at_exit.pop()()
 
     def execute(self, statement: ast.stmt) -> None:
-        self._steps += 1
-        if self._steps > STEP_LIMIT:
-            raise Unknown(f"the launch runs more than {STEP_LIMIT:,} statements")
+        self.steps += 1
+        if self.steps > self._limit:
+            raise Unknown(f"the launch runs more than {self._limit:,} statements")
         self.ran.add(statement)
         super().execute(statement)
 

@@ -48,8 +48,11 @@ class Tape:
             if not primitive.lanewise:
                 raise Unknown(f"the reference does not know {primitive.name} in a combiner")
             result = primitive.numpy(*arguments)
-            steps.append(Step(primitive, tuple(map(refer, arguments)), result.dtype))
-            known.append(result)
+            referred = tuple(map(refer, arguments))
+            # What is computed from constants alone is a constant, not a step that may round.
+            if any(isinstance(argument, Slot) for argument in referred):
+                steps.append(Step(primitive, referred, result.dtype))
+                known.append(result)
             return result
 
         outer, run.tracing = run.tracing, True
