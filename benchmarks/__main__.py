@@ -5,23 +5,27 @@ With no NAME, runs the benchmarks of the generator and the oracle. The options g
 The exit status is 0 if every goal is met, 1 if one is missed, and 2 if a benchmark cannot run.
 """
 
+import ast
 import importlib
 import itertools
 import os
-import pkgutil
 import sys
 import time
-from types import ModuleType
+from pathlib import Path
 
 from tritonfuzz.errors import CannotRun
 
 DEFAULT = ("validity", "acceptance", "power", "agreement", "cost", "reach")
 
 
-def available() -> dict[str, ModuleType]:
-    names = [found.name for found in pkgutil.iter_modules([os.path.dirname(__file__)])]
-    modules = {name: importlib.import_module(f"benchmarks.{name}") for name in names if name != "__main__"}
-    return {name: module for name, module in modules.items() if hasattr(module, "main")}
+def available() -> dict[str, str]:
+    """The modules that have a `main`, each with its first line. They are read, not imported."""
+    found = {}
+    for path in sorted(Path(__file__).parent.glob("[a-z]*.py")):
+        module = ast.parse(path.read_text(encoding="utf-8"))
+        if any(isinstance(node, ast.FunctionDef) and node.name == "main" for node in module.body):
+            found[path.stem] = (ast.get_docstring(module) or "").partition("\n")[0]
+    return found
 
 
 def main(argv: list[str]) -> int:
@@ -29,8 +33,8 @@ def main(argv: list[str]) -> int:
     options, modules = argv[len(names) :], available()
     if not names and {"-h", "--help"} & set(options):
         print(__doc__)
-        for name, module in modules.items():
-            print(f"  {name:<12}{(module.__doc__ or name).splitlines()[0]}")
+        for name, summary in modules.items():
+            print(f"  {name:<12}{summary}")
         return 0
     status = 0
     for name in names:
@@ -41,7 +45,7 @@ def main(argv: list[str]) -> int:
         print(f"== {name}", flush=True)
         started = time.monotonic()
         try:
-            status = max(status, modules[name].main(options) or 0)
+            status = max(status, importlib.import_module(f"benchmarks.{name}").main(options) or 0)
         except CannotRun as error:
             print(error, file=sys.stderr)
             status = 2

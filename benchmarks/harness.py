@@ -71,7 +71,7 @@ def run(
         help=f"repeatable; the default is {', '.join(releases) or 'the installed one'}",
     )
     options, met = parser.parse_args(argv), True
-    for stack in _stacks(options.triton or releases):
+    for stack in stacks(options.triton or releases):
         with Workers(stack) as workers:
             profile = workers.probe([TARGET])
         print(f"Triton {profile.versions['Triton']}, seed {options.seed}", flush=True)
@@ -88,7 +88,7 @@ def _positive(kind: Callable[[str], float]) -> Callable[[str], float]:
     return positive
 
 
-def _stacks(releases: Sequence[str]) -> Iterator[Stack]:
+def stacks(releases: Sequence[str]) -> Iterator[Stack]:
     if not releases:
         yield Stack()
     for name in releases:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tritonfuzz.case import Case, DType, dtypes, site_of
+from tritonfuzz.case import Case, dtypes, site_of
 from tritonfuzz.case.syntax import changed, expression
 from tritonfuzz.reference import Call, Evaluation, Facts
 from tritonfuzz.triage.dead_code import without_dead_code
@@ -122,18 +122,27 @@ def _mask(node: Node, call: Call | None, facts: Facts) -> Edits:
         yield "where", call.with_arguments(condition=always)
 
 
+def _width(node: Node, call: Call | None, facts: Facts) -> Edits:
+    """Apart from floats, which the many small indices would crowd out of a sample."""
+    return _narrowed(node, facts, floats=False)
+
+
 def _precision(node: Node, call: Call | None, facts: Facts) -> Edits:
-    if not isinstance(node, ast.BinOp | ast.Call) or not (tile := facts.tile(node)):
-        return
-    for narrow in _NARROWER.get(tile.dtype, ()):
-        yield f"{tile.dtype.name} through {narrow.name}", _through(node, narrow, tile.dtype)
+    yield from _narrowed(node, facts, floats=True)
     if call and call.name == "dot" and _asks_for_float32(call, facts):
         operands = {name: expression(_AS_TF32, X=call.arguments[name]) for name in ("input", "other")}
         yield "dot in tf32", call.with_arguments(**operands)
 
 
-def _through(node: ast.expr, narrow: DType, wide: DType) -> ast.expr:
-    return expression("X.to(NARROW).to(WIDE)", X=node, NARROW=narrow, WIDE=wide)
+def _narrowed(node: Node, facts: Facts, floats: bool) -> Edits:
+    if (
+        isinstance(node, ast.BinOp | ast.Call)
+        and (tile := facts.tile(node))
+        and tile.dtype.is_float == floats
+    ):
+        for narrow in _NARROWER.get(tile.dtype, ()):
+            new = expression("X.to(NARROW).to(WIDE)", X=node, NARROW=narrow, WIDE=tile.dtype)
+            yield f"{tile.dtype.name} through {narrow.name}", new
 
 
 def _asks_for_float32(dot: Call, facts: Facts) -> bool:
@@ -149,6 +158,7 @@ KINDS: dict[str, Callable[[Node, Call | None, Facts], Edits]] = {
     "off-by-one index": _index,
     "dropped mask": _mask,
     "lower precision": _precision,
+    "narrower integer": _width,
 }
 
 

@@ -38,13 +38,18 @@ def fate(case, replacement):
         ),
         ("tl.store(out + i, x)", "off-by-one index", "src + (i ^ 1)"),
         ("tl.store(out + i, x, mask=i < 3)", "dropped mask", "tl.store(out + i, x)"),
-        ("tl.store(out + i, x << 20)", "lower precision", "(x << 20).to(tl.int16).to(tl.int32)"),
+        ("tl.store(out + i, x << 20)", "narrower integer", "(x << 20).to(tl.int16).to(tl.int32)"),
     ],
 )
 def test_each_kind_of_near_miss_is_made_and_caught(statement, kind, replacement):
     case = kernel(statement)
     assert misses(case)[replacement].kind == kind
     assert fate(case, replacement) is Fate.CAUGHT
+
+
+def test_lower_precision_is_caught_on_data_that_needs_the_bits():
+    case = kernel("tl.store(out + i, x * 3)", data=(1, 2, 3, 4097), dtype=dtypes.float32)
+    assert fate(case, "(x * 3).to(tl.float16).to(tl.float32)") is Fate.CAUGHT
 
 
 def test_only_live_code_is_replaced():
