@@ -62,8 +62,8 @@ def crashes(bugs: list[KnownBug], stack_of: Callable[[str], Stack], jobs: int, b
                 continue
             evaluation = evaluate(bug.case, judge.dialect)
             found = blame(failure, evaluation, judge, time.time() + _SECONDS)
-            signature = Signature.of_reduced(failure, judge.dialect)
-            finding = Finding(signature, failure, evaluation, Variant(bug.case, (), bug.case))
+            signature = Signature.of_reduced(failure, judge.dialect, found.pass_name)
+            finding = Finding(signature, failure, evaluation, Variant(bug.case, (), bug.case), blame=found)
             write_finding(finding, Setting(stack, judge.profile, workers.limits), Path(folder))
             rows = list(bisect(Path(folder, "repro.py"), RELEASES if bisects else (), stack_of, jobs))
         window = tuple(row.name for row in rows if row.answer is Answer.FAILS) == bug.bad

@@ -54,7 +54,9 @@ class Step:
     pipeline: str
     """The pass with its options, as `--pass-pipeline` takes it."""
     before: str
-    ended: bool
+    began: float
+    """In processor seconds since the front end finished."""
+    ended: float | None
     after: str = ""
     """Empty for the last."""
 
@@ -70,11 +72,17 @@ class Trace:
     inputs: dict[str, str]
     """The text that each stage began with: LLVM IR or assembly, and nothing for the stages in MLIR."""
 
+    @property
+    def stage(self) -> str:
+        """The last that began."""
+        return next(reversed(self.inputs), "front end")
+
 
 def read_trace(folder: Path) -> Trace:
     # The last line has no end if the worker was killed while writing it.
     events = [json.loads(line) for line in _text(folder, "events").split("\n")[:-1]]
-    ended = {event["ended"] for event in events if "ended" in event}
+    start = events[0]["clock"] if events else 0.0
+    ended = {event["ended"]: event["clock"] - start for event in events if "ended" in event}
     steps: list[Step] = []
     inputs: dict[str, str] = {}
     stage = ""
@@ -86,7 +94,8 @@ def read_trace(folder: Path) -> Trace:
             named = _CLASS.search(_text(folder, f"{number}.dump"))
             ir, _, resources = _text(folder, f"{number}.reproducer*").partition("\n{-#")
             name, pipeline = named[1] if named else "", _pipeline(resources)
-            step = Step(number, stage, event["adder"], name, pipeline, ir.strip(), number in ended)
+            began = event["clock"] - start
+            step = Step(number, stage, event["adder"], name, pipeline, ir.strip(), began, ended.get(number))
             if steps:
                 steps[-1] = replace(steps[-1], after=step.before)
             steps.append(step)

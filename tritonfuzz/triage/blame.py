@@ -60,12 +60,14 @@ _STEADY_REPEATS, _FLAKY_REPEATS = 4, 60
 
 
 def blame(failure: Failure, evaluation: Evaluation, judge: Judge, deadline: float) -> Blame:
-    """Starts no compile after `deadline`, by `time.time()`, and then gives what it knows."""
+    """Tries no cure after `deadline`, by `time.time()`. The one compile that traces is always made."""
     match failure.kind.lane:
         case Lane.INTERPRETER:
             return Blame(Stage.INTERPRETER, "", "It fails in the interpreter, which runs no compiler pass.")
+        case Lane.COMPILE if failure.kind is Kind.COMPILE_HANG:
+            return _blame_hang(failure, judge, deadline)
         case Lane.COMPILE:
-            return _blame_compile(failure, judge, deadline)
+            return _blame_crash(failure, judge)
         case Lane.DEVICE:
             return _Search(failure, evaluation, judge, deadline).run()
 
@@ -85,27 +87,49 @@ def _at(step: Step, how: str) -> Blame:
     return Blame(_stage(step.stage), step.name, how, step.before, step.after, step.pipeline, step.reproducer)
 
 
-def _blame_compile(failure: Failure, judge: Judge, deadline: float) -> Blame:
-    place, hangs = failure.identity.place, failure.kind is Kind.COMPILE_HANG
-    # A hang has no message to go by, so it gets what time is left, and at least enough to reach its pass.
-    limit = judge.workers.limits.compile_seconds
-    seconds = min(limit, max(deadline - time.time(), limit / 4)) if hangs else None
-    verdict, trace = _trace(failure, judge, seconds)
-    did = "hung" if hangs else "crashed"
-    last = trace.steps[-1] if trace.steps else None
-    stage = next(reversed(trace.inputs), "front end")
+def _given(trace: Trace, stage: str) -> str:
+    """What a stage's work outside MLIR began with. For LLVM's optimiser, that is the lowered module."""
+    return trace.steps[-1].before if stage == "llir" and trace.steps else trace.inputs.get(stage, "")
+
+
+def _blame_crash(failure: Failure, judge: Judge) -> Blame:
+    verdict, trace = _trace(failure, judge)
+    place, stage = failure.identity.place, trace.stage
     if verdict.failure and verdict.failure.kind is failure.kind:
-        if last and not last.ended and place in (last.name, stage):
-            return _at(last, f"With the passes run one by one, the compiler {did} in {last.name}.")
+        last = trace.steps[-1] if trace.steps else None
+        if last and last.ended is None and place in (last.name, stage):
+            return _at(
+                last, f"With the passes run one by one, the compiler crashed in {last.name or last.adder}."
+            )
         if place == stage:
-            how = f"The compiler {did} in its {stage} stage, outside any MLIR pass."
-            return Blame(_stage(stage), "", how, trace.inputs.get(stage, ""))
+            how = f"The compiler crashed in its {stage} stage, outside any MLIR pass."
+            return Blame(_stage(stage), "", how, _given(trace, stage))
     if step := next((step for step in trace.steps if step.name == place), None):
         how = f"MLIR's message names {place}, though the pass does not fail when it is run by itself."
         return Blame(_stage(step.stage), place, how, step.before)
     if place not in _KNOWN_STAGES:
         return Blame(_stage(stage), place, f"MLIR's message names {place}.")
-    return Blame(_stage(place), "", f"The compiler {did} in its {place} stage; no pass was singled out.")
+    return Blame(_stage(place), "", f"The compiler crashed in its {place} stage; no pass was singled out.")
+
+
+def _blame_hang(failure: Failure, judge: Judge, deadline: float) -> Blame:
+    """The pass that is running when time is up may have only just begun, so the slowest is looked at."""
+    limit = judge.workers.limits.compile_seconds
+    seconds = min(limit, max(deadline - time.time(), limit / 4))
+    trace = _trace(failure, judge, seconds)[1]
+
+    def spent(step: Step) -> float:
+        return (seconds if step.ended is None else step.ended) - step.began
+
+    slowest = max(trace.steps, key=spent, default=None)
+    if slowest and spent(slowest) > seconds / 2:
+        did = "hung in" if slowest.ended is None else "spent most of its time in"
+        return _at(
+            slowest, f"With the passes run one by one, the compiler {did} {slowest.name or slowest.adder}."
+        )
+    place = failure.identity.place
+    how = f"The compiler hung in its {place} stage, and no MLIR pass took most of the time."
+    return Blame(_stage(place), "", how, _given(trace, place))
 
 
 @dataclass(frozen=True)
@@ -114,7 +138,8 @@ class _Remedy:
     alteration: Alteration
     steps: tuple[Step, ...] = ()
     """Every run of the pass that is skipped; none for a switch."""
-    stage: Stage = Stage.LLVM
+    stage: str = ""
+    """The one that a switch acts on."""
 
 
 def _remedies(trace: Trace) -> Iterator[_Remedy]:
@@ -140,7 +165,7 @@ def _remedies(trace: Trace) -> Iterator[_Remedy]:
     switches = [("cubin", "DISABLE_PTXAS_OPT"), ("llir", "DISABLE_LLVM_OPT")]
     for stage, name in switches:
         if stage in trace.inputs:
-            yield _Remedy(f"{name}=1", Alteration(environment={name: "1"}), stage=_stage(stage))
+            yield _Remedy(f"{name}=1", Alteration(environment={name: "1"}), stage=stage)
     yield from general
 
 
@@ -217,9 +242,8 @@ class _Search:
     def _explain(self, cure: _Remedy, trace: Trace) -> Blame:
         what = "result" if self._failure.kind is Kind.WRONG_RESULT else "fault"
         if not cure.steps:
-            given = trace.inputs["cubin"] if cure.stage is Stage.PTXAS else ""
             how = f"{cure.name} cures the {what}, though less optimisation may only hide an earlier error."
-            return Blame(cure.stage, "", how, given)
+            return Blame(_stage(cure.stage), "", how, _given(trace, cure.stage))
         # Of a pass that runs several times, the guilty run is the first that cannot be let through.
         guilty, *later = _acting(cure.steps)
         for step in later:

@@ -11,6 +11,7 @@ import importlib
 import itertools
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -48,7 +49,7 @@ def note_stage(alteration: dict[str, Any] | None, stage: str, module: Any) -> No
 def _note(folder: str, **event: Any) -> None:
     """Goes to a file at once, where it survives an abort."""
     with Path(folder, "events").open("a") as events:
-        events.write(json.dumps(event) + "\n")
+        events.write(json.dumps({**event, "clock": time.process_time()}) + "\n")
 
 
 def _patch(patches: ExitStack, owner: Any, name: str, value: Any) -> None:

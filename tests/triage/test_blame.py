@@ -1,0 +1,194 @@
+import pickle
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.known_bugs.cases import KNOWN_BUGS
+from tests.known_bugs.kit import case, reads, writes
+from tritonfuzz.case import Program
+from tritonfuzz.oracle import Failure, Identity, Judge, Kind, Result
+from tritonfuzz.reference import evaluate
+from tritonfuzz.stacks import Limits, Stack, Target, Workers
+from tritonfuzz.stacks.pipeline import Alteration, read_trace
+from tritonfuzz.triage.blame import Stage, blame
+
+LOCALITY = "TritonGPUOptimizeThreadLocality"
+ROW_SUMS = KNOWN_BUGS["11305_loop_update_differs_from_reduce"].case
+HOPPER = Target.parse("cuda:90")
+
+
+def blamed(failure, judge, seconds=600):
+    assert failure
+    return blame(failure, evaluate(failure.case, judge.dialect), judge, time.time() + seconds)
+
+
+def known_crash(name, workers, profile):
+    bug, judge = KNOWN_BUGS[name], Judge(workers, profile)
+    if profile.versions["Triton"] not in bug.bad:
+        pytest.skip("this release does not have the bug")
+    return bug, blamed(judge.compile(bug.case, bug.target).failure, judge)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "11305_reduce_plus_non_accumulator",
+        "10189_helper_returns_tensor_twice",
+        "11897_fp64_to_fp8",
+        "10381_where_on_pointers",
+        "10003_cache_modifier_with_eviction",
+        "11019_int_xchg_amd",
+    ],
+)
+def test_known_crash_is_blamed_as_listed(name, workers, profile):
+    bug, found = known_crash(name, workers, profile)
+    assert bug.blames(found), found.how
+    assert found.ir_before
+    assert bool(found.mlir_reproducer) == bool(found.pass_name)
+    assert pickle.loads(pickle.dumps(found)) == found
+
+
+REPLAY = """
+import sys
+from triton._C.libtriton import ir, passes
+context = ir.context()
+ir.load_dialects(context)
+module = ir.parse_mlir_module(sys.argv[1], context)
+print("parsed", flush=True)
+manager = ir.pass_manager(context)
+passes.ttgpuir.add_optimize_thread_locality(manager)
+try:
+    manager.run(module, "replay")
+except TypeError:  # Before 3.6 it takes no name.
+    manager.run(module)
+"""
+
+
+def test_mlir_reproducer_crashes_its_one_pass_in_a_fresh_process(workers, profile, tmp_path):
+    _, found = known_crash("11305_reduce_plus_non_accumulator", workers, profile)
+    assert found.pipeline == "builtin.module(tritongpu-optimize-thread-locality)"
+    assert f'pipeline: "{found.pipeline}"' in found.mlir_reproducer
+    file = tmp_path / "reproducer.mlir"
+    file.write_text(found.mlir_reproducer)
+    replayed = subprocess.run([sys.executable, "-c", REPLAY, file], capture_output=True, text=True)
+    assert replayed.stdout == "parsed\n"
+    assert replayed.returncode and "OptimizeThreadLocality" in replayed.stderr
+
+
+def test_hang_is_blamed_on_the_pass_that_took_the_time(profile):
+    source = """
+@triton.jit
+def huge(x, out):
+    i = tl.arange(0, 1048576)
+    tl.store(out + i, tl.cumsum(tl.load(x + i), 0))
+"""
+    huge = case(source, x=reads("int32", 1048576), out=writes("int32", 1048576), num_warps=1)
+    with Workers(Stack(), Limits(compile_seconds=1.5)) as workers:
+        judge = Judge(workers, profile)
+        failure = judge.compile(huge, HOPPER).failure
+        found = blamed(failure, judge)
+    assert failure.kind is Kind.COMPILE_HANG
+    assert (found.stage, found.pass_name) == (Stage.LLVM, "ConvertTritonGPUToLLVM")
+    assert "tt.scan" in found.mlir_reproducer
+
+
+def test_hang_that_no_pass_explains_names_none(workers, profile):
+    failure = Failure(Identity(Kind.COMPILE_HANG, "ptx"), ROW_SUMS, HOPPER)
+    found = blamed(failure, Judge(workers, profile))
+    assert (found.stage, found.pass_name) == (Stage.LLVM, "")
+    assert "define " in found.ir_before
+
+
+def test_crash_that_does_not_come_back_keeps_the_pass_that_its_message_named(workers, profile):
+    failure = Failure(Identity(Kind.COMPILE_CRASH, "TritonGPUCoalesce"), ROW_SUMS, HOPPER)
+    found = blamed(failure, Judge(workers, profile))
+    assert (found.stage, found.pass_name, found.mlir_reproducer) == (Stage.TTGIR, "TritonGPUCoalesce", "")
+
+
+def test_interpreter_failure_is_blamed_with_no_compile(workers, profile):
+    judge = Judge(workers, profile)
+    assert blamed(Failure(Identity(Kind.INTERPRETER), ROW_SUMS), judge).stage is Stage.INTERPRETER
+    assert judge.compiles == 0
+
+
+def test_altered_compile_leaves_no_mark_on_the_next(workers, profile, tmp_path):
+    bug, judge = KNOWN_BUGS["11305_reduce_plus_non_accumulator"], Judge(workers, profile)
+    before = judge.compile(bug.case, bug.target, alteration=Alteration(trace=tmp_path))
+    if before.result is Result.PASSED:
+        pytest.skip("this release does not have the bug")
+    skip = Alteration(skip=(read_trace(tmp_path).steps[-1].number,))
+    assert judge.compile(bug.case, bug.target, alteration=skip).result is Result.PASSED
+    assert judge.compile(bug.case, bug.target).result is Result.FAILED
+
+
+@pytest.fixture(scope="module")
+def planted():
+    folder = Path(__file__).parents[1] / "planted"
+    stack = Stack(device="cpu", imports=("planted_passes",), environment={"PYTHONPATH": str(folder)})
+    with Workers(stack) as workers:
+        yield Judge(workers, workers.probe())
+
+
+def planted_failure(judge, fault):
+    named = replace(
+        ROW_SUMS, program=Program.parse(ROW_SUMS.program.text.replace("def kernel", f"def {fault}"))
+    )
+    return judge.compile_and_launch(named, evaluate(named, judge.dialect), repeats=3).failure
+
+
+def test_wrong_result_is_blamed_on_the_last_pass_that_cures_it(planted):
+    failure, compiles = planted_failure(planted, "locality"), planted.compiles
+    found = blamed(failure, planted)
+    assert (found.stage, found.pass_name) == (Stage.TTGIR, LOCALITY)
+    assert "TritonGPUCoalesce" in found.other_cures
+    assert "tt.reshape" not in found.ir_before and "tt.reshape" in found.ir_after
+    assert found.mlir_reproducer.startswith(found.ir_before)
+    assert planted.compiles - compiles <= 15
+
+
+@pytest.mark.parametrize(
+    ("fault", "stage", "pass_name", "words"),
+    [
+        ("fault", Stage.TTGIR, LOCALITY, "cures the fault"),
+        ("vectors", Stage.TTGIR, "TritonGPUCoalesce", "chooses layouts"),
+        ("ptxas", Stage.PTXAS, "", "DISABLE_PTXAS_OPT=1"),
+        ("llvm", Stage.LLVM, "", "DISABLE_LLVM_OPT=1"),
+        ("always", Stage.LLVM, "", "Not found: no optional pass"),
+    ],
+)
+def test_planted_fault_is_traced_to_its_cure(planted, fault, stage, pass_name, words):
+    found = blamed(planted_failure(planted, fault), planted)
+    assert (found.stage, found.pass_name) == (stage, pass_name)
+    assert words in found.how and found.ir_before
+
+
+def test_lucky_run_is_no_cure(planted):
+    found = blamed(planted_failure(planted, "flaky"), planted)
+    assert found.pass_name == LOCALITY
+    assert not any(cure.startswith("DISABLE") for cure in found.other_cures)
+
+
+def test_blame_out_of_time_says_so(planted):
+    found = blamed(planted_failure(planted, "locality"), planted, seconds=0)
+    assert not found.pass_name and "time ran out" in found.how
+
+
+def test_result_that_the_interpreter_shares_is_blamed_on_the_front_end(planted):
+    negation = KNOWN_BUGS["10270_negate_zero"].case
+    failure = planted.compile_and_launch(negation, evaluate(negation, planted.dialect)).failure
+    if failure is None:
+        pytest.skip("this release negates zero rightly")
+    assert blamed(failure, planted).stage is Stage.FRONT_END
+
+
+@pytest.mark.gpu
+def test_real_wrong_result_is_blamed_on_thread_locality(gpu):
+    judge = Judge(*gpu)
+    failure = judge.compile_and_launch(ROW_SUMS, evaluate(ROW_SUMS, judge.dialect)).failure
+    if failure is None:
+        pytest.skip("this stack does not have the bug")
+    assert blamed(failure, judge).pass_name == LOCALITY

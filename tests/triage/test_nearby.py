@@ -1,0 +1,81 @@
+import time
+from dataclasses import replace
+
+import pytest
+
+from tests.known_bugs.cases import KNOWN_BUGS
+from tests.known_bugs.kit import case, reads, writes
+from tritonfuzz.oracle import Failure, Identity, Judge, Kind, Result, Verdict
+from tritonfuzz.stacks import Target
+from tritonfuzz.triage.nearby import nearby
+
+TRANSPOSE = """
+@triton.jit
+def kernel(x, out):
+    rows, columns = tl.arange(0, 4)[:, None], tl.arange(0, 16)[None, :]
+    tl.store(out + columns * 4 + rows, tl.load(x + rows * 16 + columns).to(tl.float32))
+"""
+
+
+class Recording(Judge):
+    """A device on which every kernel but those of 8 warps comes out wrong."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.seen = []
+
+    def compile_and_launch(self, case, evaluation, alteration=None, repeats=1):
+        self.seen.append((case, evaluation))
+        return Verdict(Result.PASSED if case.launch.options.get("num_warps") == 8 else Result.FAILED)
+
+
+@pytest.fixture
+def wrong():
+    transpose = case(TRANSPOSE, x=reads("float32", 64), out=writes("float32", 64))
+    return Failure(Identity(Kind.WRONG_RESULT), transpose, Target.parse("cuda:90"))
+
+
+def settings(failure, judge, seconds=600):
+    return {near.setting: near.passes for near in nearby(failure, judge, time.time() + seconds)}
+
+
+def test_real_crash_has_its_workarounds(workers, profile):
+    if profile.versions["Triton"] != "3.6.0":
+        pytest.skip("the answers were measured on 3.6.0")
+    bug, judge = KNOWN_BUGS["7817_cumsum_column_broadcast"], Judge(workers, profile)
+    found = settings(judge.compile(bug.case, bug.target).failure, judge)
+    assert {setting for setting, passes in found.items() if passes} == {
+        "num_warps=8",
+        "tile length 8 for 16",
+        "target hip:gfx942",
+    }
+    assert {"num_warps=1", "float16 for float32", "target cuda:90"} <= found.keys()
+    assert judge.compiles <= 1 + 8
+
+
+def test_wrong_result_tries_warps_sizes_and_types_but_no_other_target(wrong, workers, profile):
+    assert settings(wrong, Recording(workers, profile)) == {
+        "num_warps=1": False,
+        "num_warps=8": True,
+        "tile lengths 4, 8 for 4, 16": False,
+        "tile lengths 4, 32 for 4, 16": False,
+        "float16 for float32": False,
+    }
+
+
+def test_scaled_tile_keeps_its_stride_and_gets_room(wrong, workers, profile):
+    judge = Recording(workers, profile)
+    settings(wrong, judge)
+    doubled, evaluation = next(run for run in judge.seen if "(0, 32)" in run[0].program.text)
+    assert "rows * 32" in doubled.program.text
+    assert evaluation.written_lanes == 128
+
+
+def test_interpreter_ignores_compile_options(wrong, workers, profile):
+    failure = replace(wrong, identity=Identity(Kind.INTERPRETER), target=None)
+    found = settings(failure, Judge(workers, profile))
+    assert len(found) == 3 and not any(setting.startswith(("num_", "target")) for setting in found)
+
+
+def test_nothing_is_tried_after_the_deadline(wrong, workers, profile):
+    assert settings(wrong, Recording(workers, profile), seconds=-1) == {}
