@@ -38,7 +38,7 @@ class Device:
 @dataclass(frozen=True)
 class Profile:
     versions: dict[str, str]
-    """Of Triton, torch, NumPy and Python."""
+    """Of Triton, torch, NumPy, Python, and the ptxas of the first NVIDIA target."""
     device: Device | None
     targets: tuple[Target, ...]
     """Every target that variants compile for. The device's own is first."""
@@ -60,7 +60,12 @@ def probe(workers: Workers, targets: list[Target]) -> Profile:
         if device:
             dialect = replace(dialect, zero_fill=_fills_with_zero(workers, device))
         problem, shim = trying_interpreter.result()
-    return Profile(described["versions"], device, tuple(targets), dialect, problem, shim)
+    versions = described["versions"]
+    archs = [int(target.arch) for target in targets if target.backend == "cuda"]
+    for first, version in described["ptxas"].items():
+        if archs and first <= archs[0]:
+            versions["ptxas"] = version
+    return Profile(versions, device, tuple(targets), dialect, problem, shim)
 
 
 def _find_device(workers: Workers) -> Device | None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import importlib
 import importlib.metadata
+import inspect
 import os
 import platform
+import re
 import shutil
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -90,7 +92,18 @@ def describe() -> dict[str, Any]:
     versions = {"Triton": triton.__version__, "NumPy": numpy.__version__, "Python": platform.python_version()}
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         versions["torch"] = importlib.metadata.version("torch")
-    return {"versions": versions, "names": dir(triton.language)}
+    return {"versions": versions, "names": dir(triton.language), "ptxas": _ptxas_versions()}
+
+
+def _ptxas_versions() -> dict[int, str]:
+    """By the first architecture that each serves, since a release may ship several."""
+    versions = {}
+    for arch in (0, 90, 100):
+        with contextlib.suppress(Exception):  # A fork may have no NVIDIA backend.
+            ask = importlib.import_module("triton.backends.nvidia.compiler").get_ptxas_version
+            text = ask(arch) if inspect.signature(ask).parameters else ask()
+            versions[arch] = re.findall(r"V(\d[\d.]+)", text)[0]
+    return versions
 
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:
