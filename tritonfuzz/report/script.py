@@ -172,7 +172,8 @@ def _launch_script(
         if shimmed:
             after.append(f"\n{INDEX_SHIM}")
     else:
-        after.append(f'DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "{device}"')
+        otherwise = f' if os.environ.get("TRITON_INTERPRET") == "1" else "{device}"'
+        after.append('DEVICE = "cpu"' + otherwise * (device != "cpu"))
         if kind is None and shimmed:
             after.append(f'\nif DEVICE == "cpu":\n{textwrap.indent(INDEX_SHIM, "    ")}')
         if device != "cpu":
@@ -197,6 +198,8 @@ def _launch_script(
     if "NAN" in main or "INF" in main:
         after.insert(1, 'INF, NAN = float("inf"), float("nan")')
     check = (_CHECK_BOUNDS if lines.bounded else _CHECK_BITS) + _PRINT
+    if device == "cpu" and not (before or watchdog):
+        modules.remove("os")
     head = _head(about, modules, before, [], setting)
     return "\n\n".join(
         [f"{head}\n" + "\n".join(after).rstrip() + "\n", case.program.text, _TENSOR, check, main, _ENDING]
@@ -225,7 +228,7 @@ def _head(
 ) -> str:
     paragraphs = (text.replace("\\", "\\\\").replace('"""', "'''") for text in about)
     docstring = "\n\n".join(textwrap.fill(text, WIDTH - 4, break_long_words=False) for text in paragraphs)
-    own = [f"import {name}  # noqa: F401, I001" for name in setting.stack.imports]
+    own = [f"import {name}  # noqa: F401  # isort: skip" for name in setting.stack.imports]
     groups = [
         [f'"""{docstring}\n"""'],
         [f"import {name}" for name in modules],

@@ -36,6 +36,8 @@ def run_script(script: Path, stack: Stack, cache: Path | None = None) -> ScriptR
     """With no `cache`, nothing that was compiled before is reused."""
     with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as scratch, tempfile.TemporaryFile() as log:
         environ = stack.environ() | {"TRITON_CACHE_DIR": str(cache or scratch), "PYTHONUNBUFFERED": "1"}
+        if paths := environ.get("PYTHONPATH"):  # The script runs in another folder.
+            environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, paths.split(os.pathsep)))
         if stack.device == NO_DEVICE:
             environ |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
         try:
