@@ -1,0 +1,96 @@
+"""Whatever stops a command from running gets one line on stderr, and status 2."""
+
+import json
+import sqlite3
+import venv
+from contextlib import closing
+
+import pytest
+
+from tests.cli.command import tritonfuzz
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def assert_refused(done, words):
+    assert done.returncode == 2, done.stdout + done.stderr
+    assert len(done.stderr.splitlines()) == 1, done.stderr
+    assert words in done.stderr
+
+
+RUN = ("run", "--jobs", 1, "--count", 1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["run", "--colour"], "--colour"),
+        (["fuzz"], "fuzz"),
+        (["run", "--time", "soon"], "soon"),
+        (["run", "--time", "0s"], "0s"),
+        (["run", "--time", "-5m"], "-5m"),
+        (["run", "--time", "10ms"], "10ms"),
+        (["run", "--time", "1m", "--count", 3], "not both"),
+        (["run", "--count", 0], "--count"),
+        (["run", "--jobs", 0], "--jobs"),
+        (["run", "--source", "web"], "web"),
+        (["run", "--target", "sm_90"], "cuda:90"),
+        (["run", "--triton", "newest"], "newest"),
+        (["run", "--python", "no/python"], "no/python"),
+        (["gen"], "--out"),
+        (["replay", "absent.py"], "absent.py"),
+        (["replay", "."], "no script"),
+        (["reduce", "."], "repro.json"),
+    ],
+    ids=lambda value: " ".join(map(str, value)) if isinstance(value, list) else "",
+)
+def test_a_bad_option_is_refused(cli, arguments, words, tmp_path):
+    assert_refused(cli(*arguments), words)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_status_reaches_the_shell():
+    assert_refused(tritonfuzz("run", "--time", "soon"), "soon")
+
+
+def test_a_python_without_triton_is_refused(cli):
+    venv.create("bare", symlinks=True)
+    assert_refused(cli(*RUN, "--python", "bare/bin/python"), "No module named")
+
+
+def test_a_missing_device_is_refused(cli):
+    assert_refused(cli(*RUN, "--device", "cuda:63"), "cuda:63")
+
+
+def test_an_unknown_seed_kernel_is_refused(cli):
+    assert_refused(cli(*RUN, "--device", "none", "--kernel", "sofmax"), "softmax")
+
+
+@pytest.mark.parametrize("command", [RUN, ("gen",)], ids=["run", "gen"])
+def test_an_unwritable_folder_is_refused(cli, tmp_path, command):
+    (tmp_path / "file").touch()
+    assert_refused(cli(*command, "--out", "file/out"), "file/out")
+
+
+def test_a_corrupt_store_is_refused_and_kept(cli, tmp_path):
+    store = tmp_path / "campaign.sqlite"
+    store.write_text("not a database\n" * 100)
+    assert_refused(cli(*RUN, "--out", tmp_path), "campaign.sqlite")
+    assert store.read_text() == "not a database\n" * 100
+
+
+def test_a_store_of_a_later_format_is_refused(cli, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "campaign.sqlite")) as database:
+        database.execute("PRAGMA user_version = 999")
+    assert_refused(cli(*RUN, "--out", tmp_path), "999")
+
+
+@pytest.mark.parametrize(
+    "text", ["", "[1]", "{}", json.dumps({"format": 1, "case": {"format": 1}, "base": None, "recipe": []})]
+)
+def test_a_damaged_case_is_refused(cli, tmp_path, text):
+    (tmp_path / "repro.json").write_text(text)
+    assert_refused(cli("reduce", tmp_path), "repro.json")
