@@ -35,11 +35,16 @@ def test_the_pass_that_failed_is_the_place():
 
 
 def test_a_diagnostic_is_the_same_for_other_shapes_and_types():
-    log = "kernel.py:{}:8: error: 'tt.trans' op operand %{} has type tensor<{}, #layout<{{order = [1, 0]}}>>"
+    log = "kernel.py:{}:8: error: no tt.trans layout for %{} of type tensor<{}, #layout<{{order = [1, 0]}}>>"
     one, other = (raised(f"{log.format(*f)}\n{PIPELINE}") for f in [(7, 3, "4x8xf32"), (9, 12, "16xi8")])
     assert one.cause == other.cause and "tt.trans" in one.cause
     assert "4x8xf32" in one.headline
     assert one.cause != raised(log.format(7, 3, "4x8xf32").replace("trans", "join")).cause
+
+
+def test_invalid_ir_is_one_cause_whichever_operation_shows_it():
+    one, other = (raised(f"error: 'tt.{name}' op has a bad type\n{PIPELINE}") for name in ("trans", "join"))
+    assert one.cause == other.cause and not one.refusal
 
 
 @pytest.mark.parametrize(
