@@ -1,12 +1,16 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from benchmarks.known_bugs import crashes
 from tests.known_bugs.cases import KNOWN_BUGS
 from tritonfuzz.cli import main
 from tritonfuzz.reference import evaluate
+from tritonfuzz.stacks import Stack
 from tritonfuzz.stacks.releases import last_patches
+from tritonfuzz.stacks.worker.linker import stand_in_linker
 
 SCRIPT = """
 import sys
@@ -80,6 +84,13 @@ def test_bug_that_comes_back_has_two_windows(bisect):
     ]
 
 
+def test_old_amd_backend_gets_a_stand_in_for_its_linker(bisect):
+    if not stand_in_linker():
+        pytest.skip("this machine has the linker")
+    Path("linker.py").write_text("import os\nassert os.path.isfile(os.environ['TRITON_HIP_LLD_PATH'])")
+    assert bisect(releases("good"), "linker.py", "--release=3.0.0")[0] == 0
+
+
 def test_script_that_fails_nowhere_exits_with_0(bisect):
     status, lines = bisect(releases("refuses", "good"))
     assert (status, lines[-1]) == (0, "It fails nowhere.")
@@ -141,3 +152,11 @@ def test_default_needs_no_index(tmp_path):
 @pytest.mark.parametrize("name", KNOWN_BUGS)
 def test_known_bug_is_a_valid_case(name, dialect):
     assert evaluate(KNOWN_BUGS[name].case, dialect).checked_lanes
+
+
+def test_reproducer_of_a_known_crash_fails_on_the_installed_release(profile, monkeypatch, capsys):
+    bug, release = KNOWN_BUGS["11897_fp64_to_fp8"], profile.versions["Triton"]
+    if release not in bug.bad:
+        pytest.skip("this release does not have the bug")
+    monkeypatch.setattr("benchmarks.known_bugs.RELEASES", (release,))
+    assert crashes([replace(bug, bad=(release,))], lambda _: Stack(), 1, True), capsys.readouterr().out

@@ -3,19 +3,21 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
 from ..errors import CannotRun
 from ..oracle.diagnosis import diagnose
 from ..stacks import Outcome, Replay, ScriptResult, Stack, Status, run_script
+from ..stacks.worker.linker import stand_in_linker
 
 _REFUSED = re.compile(r"^This Triton does not accept the kernel: (?s:.*)", re.M)
 _NO_NAME = re.compile(r"module 'triton(\.language)?' has no attribute '\w+'|No module named 'triton\.[\w.]+'")
 """The JIT meets a missing name while it hashes the kernel, so a script may take that for a crash."""
 _SYMPTOM = re.compile(
-    r"^(\w*Error\b.*|.* lanes are wrong|expected .*; actual: .*|FAIL: .*|The script died .*)", re.M
+    r"^(\w*(?:Error|Exception)\b.*|.* lanes are wrong|expected .*; actual: .*|FAIL: .*|The script died .*)",
+    re.M,
 )
 
 
@@ -52,7 +54,9 @@ def bisect(
 
     def ask(name: str) -> Row:
         try:
-            return _row(name, run_script(script, stack_of(name)))
+            stack = stack_of(name)
+            stack = replace(stack, environment={**stand_in_linker(), **stack.environment})
+            return _row(name, run_script(script, stack))
         except CannotRun as error:
             return Row(name, Answer.CANNOT_RUN, str(error))
 

@@ -9,7 +9,6 @@ import inspect
 import os
 import platform
 import re
-import shutil
 from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
@@ -19,6 +18,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
+from .linker import stand_in_linker
 from .pipeline import altered, note_stage
 
 _ALIGNED = 1 << 20
@@ -49,9 +49,7 @@ class _Driver:
 
 def warm_up(settings: dict[str, Any]) -> None:
     avoid_torch(settings)
-    # Before 3.5, AMD's backend wants ROCm's linker. All that a compile can get wrong comes earlier.
-    if not (shutil.which("ld.lld") or os.path.exists("/opt/rocm")):
-        os.environ.setdefault("TRITON_HIP_LLD_PATH", shutil.which("true") or "")
+    os.environ.update(stand_in_linker())
     triton.runtime.driver.set_active(_Driver())
     _watch_stages()
     launch = {"arguments": [("int32", 0)]}
