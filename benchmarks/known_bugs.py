@@ -108,7 +108,9 @@ def _on_device(bugs: list[KnownBug], release: str, stack: Stack) -> Iterator[Run
             yield Run("\n           ".join([text, *details]), as_listed, rightly, compiles)
 
 
-def wrong_results(bugs: list[KnownBug], stack_of: Callable[[str], Stack], jobs: int) -> bool:
+def wrong_results(
+    bugs: list[KnownBug], stack_of: Callable[[str], Stack], jobs: int, among: list[str]
+) -> bool:
     def measure(release: str) -> list[Run]:
         runs = []
         for run in _on_device(bugs, release, stack_of(release)):
@@ -116,7 +118,7 @@ def wrong_results(bugs: list[KnownBug], stack_of: Callable[[str], Stack], jobs: 
             runs.append(run)
         return runs
 
-    releases = [release for release in RELEASES if any(release in bug.bad + bug.good for bug in bugs)]
+    releases = [release for release in among if any(release in bug.bad + bug.good for bug in bugs)]
     with ThreadPoolExecutor(jobs) as threads:
         runs = [run for part in threads.map(measure, releases) for run in part]
     met = share("runs that end as listed", sum(run.as_listed for run in runs), len(runs), 1)
@@ -133,6 +135,7 @@ def main(argv: list[str]) -> int:
     )
     parser.add_argument("--releases", type=Path, metavar="DIR", help="holds 3.0.0/triton/ and so on")
     parser.add_argument("--gpu", action="store_true", help="run the wrong results")
+    parser.add_argument("--release", action="append", help="with --gpu, only this one; repeatable")
     parser.add_argument("--no-bisect", action="store_true", help="only blame, which is ten times as quick")
     parser.add_argument("--only", action="append", metavar="PREFIX", help="of a bug's name; repeatable")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
@@ -149,5 +152,5 @@ def main(argv: list[str]) -> int:
         return Stack(triton=folder, device="auto" if options.gpu else "none")
 
     if options.gpu:
-        return int(not wrong_results(bugs, stack_of, options.jobs))
+        return int(not wrong_results(bugs, stack_of, options.jobs, options.release or list(RELEASES)))
     return int(not crashes(bugs, stack_of, options.jobs, not options.no_bisect))

@@ -19,7 +19,7 @@ from .oracle import Failure, Judge, Kind, Lane, Result, Verdict
 from .oracle.compare import Symptom
 from .reference import Dialect, Unevaluable, evaluate
 from .reference.values import NEGLIGIBLE
-from .report.markdown import _described
+from .report.markdown import described
 from .sources.generator import generate
 from .stacks import Limits, Stack, Target, Workers
 
@@ -119,7 +119,7 @@ class Fuzzer:
         if variant.recipe and (
             change := changed_meaning(variant, evaluate(variant.base, dialect), evaluation)
         ):
-            raise ToolError(f"A mutation changed the meaning: {change}\n\n{_described(case)}")
+            raise ToolError(f"A mutation changed the meaning: {change}\n\n{described(case)}")
         compiled = []
         for target in profile.targets:
             compiled.append(judge.compile(case, target))
@@ -187,7 +187,7 @@ def _our_fault(case: Case) -> Iterator[None]:
     try:
         yield
     except Unevaluable as error:
-        raise ToolError(f"The reference gives the case no meaning: {error}\n\n{_described(case)}") from error
+        raise ToolError(f"The reference gives the case no meaning: {error}\n\n{described(case)}") from error
 
 
 def _why_untested(verdicts: list[tuple[Lane, Verdict]], launches: bool) -> str:
@@ -205,7 +205,7 @@ def _explained(failure: Failure, variant: Variant, dialect: Dialect) -> str:
     paragraphs = [
         f"{failure.kind}{place} {where}: {failure.message}",
         _values(failure, dialect) if failure.mismatch else failure.log[:_SHOWN_LOG].strip(),
-        _described(failure.case),
+        described(failure.case),
         "\n".join(f"Mutated by {step.name}: {step.why}" for step in variant.recipe),
     ]
     return "\n\n".join(filter(None, paragraphs))

@@ -174,11 +174,11 @@ class _Runner:
         if finding:
             self._reporter(finding, self._setting, staged)
             failed, runs = finding.rate
-            replays = (
-                run_script(staged / "repro.py", self._plan.stack) for _ in range(1 if failed == runs else 5)
-            )
-            if any(replayed.replay is Replay.FAIL for replayed in replays):
-                return replace(done, finding=Listed.of(finding, self._setting, known), staged=staged)
+            for _ in range(1 if failed == runs else 5):
+                replayed = run_script(staged / "repro.py", self._plan.stack)
+                if replayed.replay is Replay.FAIL:
+                    return replace(done, finding=Listed.of(finding, self._setting, known), staged=staged)
+            (staged / "output.txt").write_text(replayed.output, encoding="utf-8")
         else:
             staged.mkdir()
             (staged / "repro.json").write_text(json.dumps(suspect.dump()), encoding="utf-8")

@@ -80,6 +80,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     "--reduce-all", is_flag=True, help="Reduce even the failures that an earlier finding may explain."
 )
 @known_option
+@click.option("--no-shipped", is_flag=True, help="Count the bugs that ship with tritonfuzz as new.")
 @stack_options
 def run(
     seconds: float | None,
@@ -92,6 +93,7 @@ def run(
     limits: Limits,
     reduce_all: bool,
     known_list: Path,
+    no_shipped: bool,
     stack: Stack,
     targets: Targets,
 ) -> int:
@@ -100,7 +102,7 @@ def run(
         raise click.UsageError("Give --time or --count, not both.")
     seconds = None if count else seconds or 600
     source = Source.CORPUS if kernels else source
-    known = (*listed_bugs(known_list), *shipped_bugs())
+    known = (*listed_bugs(known_list), *([] if no_shipped else shipped_bugs()))
     plan = Plan(out, stack, targets, seconds, count, seed, source, kernels, jobs, limits, reduce_all, known)
     with Display(Console(highlight=False), out) as display:
         summary = run_campaign(plan, write_finding, display)

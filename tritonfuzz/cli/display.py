@@ -81,7 +81,7 @@ class Display:
         new = sum(finding.new for finding in summary.findings)
         counts = {
             "new findings": new,
-            "known": len(summary.findings) - new,
+            "known or seen": len(summary.findings) - new,
             "to reduce": summary.untriaged,
             "unsupported": summary.count("unsupported"),
             "tool errors": summary.count("tool_errors"),
@@ -113,7 +113,10 @@ class Display:
                 self._say(f"       To file it: {filing_command(finding.title, script.parent)}", "dim")
         asides = [
             (summary.untriaged, "Failures that wait to be reduced: {}. Run again with --out {}"),
-            (summary.count("unconfirmed"), "Failures that did not come back: {}. See {}/unconfirmed"),
+            (
+                summary.count("unconfirmed"),
+                "Failures that did not show again, or not from a script: {}. See {}/unconfirmed",
+            ),
             (summary.count("tool_errors"), "Faults of tritonfuzz, not of Triton: {}. See {}/tool-errors"),
         ]
         notes = [text.format(count, self._folder) for count, text in asides if count]

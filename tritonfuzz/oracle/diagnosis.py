@@ -10,7 +10,7 @@ _ASSERTION = re.compile(r"(?<![\w.])([\w.]+\.(?:cpp|h|inc|cc)):\d+: .*Assertion 
 _FATAL = (
     re.compile(r"LLVM ERROR: (.*)"),
     re.compile(r"^(?:(.*)\n)?UNREACHABLE executed at \S*?([\w.]+):", re.M),
-    re.compile(r"ptxas .*?(?:error|fatal)\s*: (.*)"),
+    re.compile(r"ptxas .{0,300}?(?:error|fatal)\s*: (.*)"),
     re.compile(r"what\(\):\s+(.*)"),
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?!Failures have been detected)(.*)")
@@ -25,6 +25,7 @@ _BEYOND_TARGET = re.compile(
 )
 _VERIFIER = re.compile(
     r"'(?!nvvm|llvm|rocdl)\S+' op |operand #\d+ does not|Result has an invalid|Operand \d+ \("
+    r"|type of return operand|failed to legalize unresolved materialization"
 )
 INVALID_IR = "the pass leaves invalid IR"
 """The cause given for every complaint of the verifier, which names whatever it happens to meet first."""

@@ -17,6 +17,7 @@ from .verdict import Failure, Identity, Kind, Lane, Result, Verdict
 Run = tuple[Case, Evaluation]
 
 _NO_MEMORY = re.compile(r"out of memory|OutOfMemory|too many resources", re.I)
+_LAUNCHER_ERROR = re.compile(r"(Overflow|Type|Value|Key|Index|Attribute|Assertion)Error")
 _NOT_INTERPRETED = re.compile(
     r"NotImplementedError|'InterpreterBuilder' object has no|must be one of"
     r"|^(?!TypeError: ufunc).*([Uu]nsupported|not supported)"
@@ -129,7 +130,9 @@ class Judge:
             if failed := next((verdict for verdict in alone if verdict.failure), None):
                 return failed
         case, message = runs[len(outcome.memories)][0], outcome.message.splitlines()[0]
-        identity = Identity(Kind.DEVICE_FAULT, "hang" if outcome.status is Status.TIMEOUT else "")
+        # The device's own errors vary from run to run. The launcher's do not, and tell the bug.
+        cause = generalise(message) if _LAUNCHER_ERROR.match(message) else ""
+        identity = Identity(Kind.DEVICE_FAULT, "hang" if outcome.status is Status.TIMEOUT else "", cause)
         return Verdict.failed(Failure(identity, case, target, message, outcome.log))
 
     def interpret_plainly(self, case: Case, evaluation: Evaluation) -> Verdict:

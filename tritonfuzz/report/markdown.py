@@ -123,7 +123,7 @@ def _shown(value: Any) -> str:
 
 
 def _reproducer(finding: Finding) -> Iterator[str]:
-    yield fenced(_clipped(_described(finding.failure.case)), "python")
+    yield fenced(_clipped(described(finding.failure.case)), "python")
     if not finding.minimal:
         yield "The time for reduction ran out, so a shorter kernel may fail too."
 
@@ -149,7 +149,7 @@ def _nearby(finding: Finding) -> Iterator[str]:
             yield f"{lead}: {escaped('; '.join(settings))}."
 
 
-def _described(case: Case) -> str:
+def described(case: Case) -> str:
     """The kernel, and its launch in comments."""
     lines = [f"# grid = {case.launch.grid_size}", *(f"# {k} = {v}" for k, v in case.launch.options.items())]
     for argument in case.launch.arguments:
@@ -163,7 +163,7 @@ def _described(case: Case) -> str:
 
 
 def _difference(passing: Case, failing: Case) -> str:
-    before, after = (_described(case).splitlines() for case in (passing, failing))
+    before, after = (described(case).splitlines() for case in (passing, failing))
     return fenced(
         _clipped("\n".join(difflib.unified_diff(before, after, "passes", "fails", lineterm="", n=2))), "diff"
     )

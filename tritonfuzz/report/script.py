@@ -52,10 +52,10 @@ def main():
 {missing}{watchdog}{make}
     try:
         {launch}{wait}
-    except {refusals} as error:
-        print(f"This Triton does not accept the kernel: {{error}}")
-        return 2
     except Exception as error:
+        if isinstance(error, {refusals}) or "module 'triton" in str(error):
+            print(f"This Triton does not accept the kernel: {{error}}")
+            return 2
         print(f"FAIL: {{error!r}}")
         return 1
     ok = True
@@ -90,9 +90,11 @@ def compile_kernel():
 {make}
     try:
         {call}
-    except triton.CompilationError as error:
-        print(f"This Triton does not accept the kernel: {{error}}")
-        sys.exit(2)
+    except Exception as error:
+        if isinstance(error, triton.CompilationError) or "module 'triton" in str(error):
+            print(f"This Triton does not accept the kernel: {{error}}")
+            sys.exit(2)
+        raise
 
 
 def main():
@@ -192,7 +194,7 @@ def _launch_script(
         wait=wait if kind is Kind.DEVICE_FAULT else "",
         refusals="triton.CompilationError"
         if kind is Kind.INTERPRETER
-        else "(triton.CompilationError, triton.OutOfResources)",
+        else "triton.CompilationError | triton.OutOfResources",
         check=_indented(lines.check),
     )
     if "NAN" in main or "INF" in main:
@@ -212,6 +214,8 @@ def _compile_script(about: list[str], case: Case, target: Target, setting: Setti
         + f"[{buffer.offset}:]" * bool(buffer.offset)
         for name, buffer in case.launch.buffers.items()
     ]
+    if target.backend == "hip":
+        make.insert(0, 'os.environ.setdefault("TRITON_HIP_LLD_PATH", "/bin/true")  # Nothing needs linking.')
     main = _COMPILE.format(
         target=f"{target.backend!r}, {target.arch!r}, {target.warp_size}".replace("'", '"'),
         make=_indented(make),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -99,8 +100,11 @@ def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialec
     for target in targets:
         outcome = workers.compile(_case(Snippet("tl.store(int32 + i, i)")), target)
         if outcome.status is not Status.OK:
-            reason = outcome.message.strip().splitlines()[-1].rstrip(".")
-            raise CannotRun(f"This Triton cannot compile for {target}: {reason}.")
+            lines = f"{outcome.message}\n{outcome.log}".strip().splitlines()
+            reason = next((line for line in lines if re.search(r"fatal|error *:", line)), lines[0])
+            raise CannotRun(
+                f"This Triton cannot compile for {target} ({' '.join(reason.split()).rstrip('.')})."
+            )
 
     def accepts(snippet: Snippet, targets: list[Target] = targets[:1]) -> bool:
         outcomes = (workers.compile(_case(snippet), target, front_end_only=True) for target in targets)

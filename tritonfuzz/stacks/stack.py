@@ -48,7 +48,7 @@ class Target:
 
     @classmethod
     def parse(cls, text: str) -> Target:
-        match = re.fullmatch(r"(cuda):(\d{2,3})|(hip):(gfx\w+)", text)
+        match = re.fullmatch(r"(cuda):(\d{2,3})|(hip):(gfx\d+[0-9a-f]{2})", text)
         if not match:
             raise CannotRun(f"{text!r} is not a target: write it like cuda:90 or hip:gfx942.")
         if match[1]:

@@ -40,26 +40,9 @@ _OPERATORS |= {
     "Not": "not",
 }
 
-_DISTINCTIVE = {
-    "condition",
-    "num_ctas",
-    "flatten",
-    "warp_specialize",
-    "comprehension",
-    "descriptor",
-    "block pointer",
-    "atomic",
-}
-_DISTINCTIVE |= {
-    "reverse scan",
-    "softmax",
-    "dot_scaled",
-    "histogram",
-    "gather",
-    "sort",
-    "random",
-    "map_elementwise",
-}
+OPTIONS = {"num_ctas", "flatten", "warp_specialize"}
+_DISTINCTIVE = OPTIONS | {"condition", "comprehension", "descriptor", "block pointer", "atomic", "random"}
+_DISTINCTIVE |= {"reverse scan", "softmax", "dot_scaled", "histogram", "gather", "sort", "map_elementwise"}
 _FILL = "load with other"
 """A masked load whose `other` is not zero. The reducer replaces any load that is only a source of data."""
 _COLLECTIVE = {"dot", "scan", "reduction"}

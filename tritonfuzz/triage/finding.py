@@ -108,6 +108,8 @@ class Finding:
                 return f"Compiler crash in {place} with {needs}: {message}"
             case Kind.COMPILE_HANG:
                 return f"Compiler hang in {place} with {needs}"
+            case Kind.DEVICE_FAULT if identity.cause:
+                return f"The launch raises {message}"
             case Kind.DEVICE_FAULT:
                 return f"Device {identity.place or 'fault'} with {needs}"
             case Kind.INTERPRETER:

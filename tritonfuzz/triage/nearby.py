@@ -77,6 +77,7 @@ class _Neighbours:
 
     def _valid(self, setting: str, case: Case) -> Iterator[_Candidate]:
         try:
+            survey(case, self._dialect)
             evaluation = evaluate(case, self._dialect)
             if self._lane is not Lane.COMPILE and relies_on_custom(evaluation):
                 case = harden(case, evaluation, self._dialect)

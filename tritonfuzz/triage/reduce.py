@@ -1,7 +1,7 @@
 """Shrinking a failure: the recipe, then the kernel, then shapes and data."""
 
-import math
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +31,7 @@ _ROUND: tuple[Pass, ...] = (
     statements.delete_statements,
     statements.unwrap_control_flow,
     inlining.inline_helpers,
+    inlining.drop_unused_parameters,
     expressions.use_built_in_combiners,
     expressions.split_tuples,
     inlining.fold_scalars,
@@ -38,6 +39,7 @@ _ROUND: tuple[Pass, ...] = (
     inlining.drop_identities,
     statements.run_one_program,
     expressions.load_recorded_values,
+    expressions.load_unpacked_values,
     statements.simplify_stores,
     launch.shrink_tiles,
     inlining.inline_trivial_variables,
@@ -52,6 +54,8 @@ _ROUND: tuple[Pass, ...] = (
 )
 
 _CLOSING: tuple[Pass, ...] = (launch.trim_buffers, launch.simplify_data, polish)
+_CLOSING_SECONDS = 5
+"""For each. They run even when time is up, since they make a script readable."""
 
 
 def shrink_recipe(problem: Problem, variant: Variant) -> Variant:
@@ -86,7 +90,10 @@ def shrink_case(problem: Problem) -> bool:
                 break
         finished = True
     if finished or problem.failure.kind is not Kind.COMPILE_HANG:
-        problem.budget = replace(problem.budget, deadline=math.inf, stop=threading.Event())
         for step in _CLOSING:
-            problem.apply(step)
+            problem.budget = replace(
+                problem.budget, deadline=time.time() + _CLOSING_SECONDS, stop=threading.Event()
+            )
+            with suppress(OutOfTime):
+                problem.apply(step)
     return finished

@@ -11,7 +11,7 @@ from ..oracle import Failure, Identity, Kind, Lane
 from ..oracle.diagnosis import INVALID_IR
 from ..reference import Dialect, survey
 from .dead_code import without_dead_code
-from .features import CONTROL, essential, features
+from .features import CONTROL, OPTIONS, essential, features
 from .passes.statements import only_writing
 
 _SHARED = re.compile(rf"\S+\.(h|inc): Assertion|{INVALID_IR}|failed to legalize|\w+Error\b")
@@ -45,7 +45,7 @@ class Signature:
     def decisive(self) -> bool:
         """Whether the identity alone tells the bug, as an assertion in one of Triton's passes does."""
         identity = self.identity
-        if identity.kind is Kind.INTERPRETER:
+        if identity.kind is not Kind.COMPILE_CRASH:
             return bool(identity.standing or identity.cause)
         return bool(identity.cause) and not _SHARED.match(identity.cause)
 
@@ -65,8 +65,10 @@ class Signature:
             return f"interpreter-{identity.standing}"
         needs = [] if self.decisive else self.essential
         if identity.kind is Kind.COMPILE_CRASH:
-            # With the pass known for certain, the control flow around the trigger adds only noise.
-            needs = [feature for feature in needs if feature not in CONTROL]
+            # With the pass known for certain, control flow adds only noise, and so does all beside an option.
+            needs = [name for name in needs if name in OPTIONS] or [
+                name for name in needs if name not in CONTROL
+            ]
         key = repr((identity.kind.value, self.blamed if self.well_blamed else "", identity.cause, needs))
         return f"{identity.kind}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
 

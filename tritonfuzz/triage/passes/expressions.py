@@ -7,13 +7,22 @@ import numpy as np
 
 from ...case import Case, Scalar, dtypes, site_of
 from ...case.program import walk
-from ...case.syntax import changed, expression, statements
+from ...case.syntax import changed, expression, statements, writes
 from ...reference import Tensor, Tile
 from ..problem import Problem
 from ..size import is_literal, is_ramp
 from .tiles import loaded
 
-_COMPUTED = (ast.Call, ast.BinOp, ast.UnaryOp, ast.Compare, ast.BoolOp, ast.IfExp, ast.Subscript)
+_COMPUTED = (
+    ast.Call,
+    ast.BinOp,
+    ast.UnaryOp,
+    ast.Compare,
+    ast.BoolOp,
+    ast.IfExp,
+    ast.Subscript,
+    ast.Attribute,
+)
 
 
 def load_recorded_values(problem: Problem) -> None:
@@ -22,6 +31,15 @@ def load_recorded_values(problem: Problem) -> None:
         tile = problem.facts.tile(statement.value)
         if tile and not is_ramp(statement.value) and not is_literal(statement.value):
             any(map(problem.attempt, _recorded(problem, statement.value, tile)))
+
+
+def load_unpacked_values(problem: Problem) -> None:
+    """The same for what is unpacked from a tuple, which is replaced where it is read."""
+    targets = (node.targets[0] for node in problem.each(ast.Assign))
+    names = writes(*(target for target in targets if isinstance(target, ast.Tuple)))
+    for node in problem.each(ast.Name, reverse=True):
+        if node.id in names and isinstance(node.ctx, ast.Load) and (tile := problem.facts.tile(node)):
+            any(map(problem.attempt, _recorded(problem, node, tile)))
 
 
 def simplify_expressions(problem: Problem) -> None:

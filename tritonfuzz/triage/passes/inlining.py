@@ -3,10 +3,11 @@
 import ast
 from collections import Counter
 from collections.abc import Mapping
+from itertools import compress
 
 from ...case import Case, DType, Site, site_of
 from ...case.program import Edit, Program, walk
-from ...case.syntax import changed, expression, literal, statements, writes
+from ...case.syntax import changed, expression, literal, reads, statements, writes
 from ...reference import Const
 from ..dead_code import with_plain_grid
 from ..problem import Problem
@@ -106,6 +107,24 @@ def inline_trivial_variables(problem: Problem) -> None:
     if not problem.attempt(case):
         for site in sites:
             problem.attempt(inlined(problem.case, site))
+
+
+def drop_unused_parameters(problem: Problem) -> None:
+    """Of helpers that are called with positional arguments only."""
+    for helper in problem.each(ast.FunctionDef):
+        program, used = problem.case.program, reads(*helper.body)
+        kept = [parameter.arg in used for parameter in helper.args.args]
+        calls = [
+            n for n in program.nodes if isinstance(n, ast.Call) and getattr(n.func, "id", "") == helper.name
+        ]
+        if calls and not all(kept) and all(len(call.args) == len(kept) for call in calls):
+            case = problem.case.edited(
+                {site_of(c): changed(c, args=list(compress(c.args, kept))) for c in calls}
+            )
+            parameters = changed(helper.args, args=list(compress(helper.args.args, kept)), defaults=[])
+            problem.attempt(
+                case.edited({site_of(helper): changed(case.program[site_of(helper)], args=parameters)})
+            )
 
 
 def inline_helpers(problem: Problem) -> None:

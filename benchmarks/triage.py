@@ -1,0 +1,124 @@
+"""How short reduction makes real failures, and how well grouping tells their causes apart.
+
+benchmarks/failures/ holds the first failures that one campaign met on Triton 3.6.0 and a Hopper GPU, as
+they were before triage, and causes.json names the cause of each. The names are model-labelled, from
+reading each reduced kernel and from the releases on which it fails. Every failure is triaged by itself,
+with no knowledge of the others, and its script is then run in a fresh process.
+
+With no GPU, the failures that need one are left out.
+"""
+
+import argparse
+import json
+import lzma
+import multiprocessing
+import os
+import tempfile
+import time
+from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from statistics import median
+
+from tritonfuzz.campaign import Setting
+from tritonfuzz.oracle import Judge, Lane
+from tritonfuzz.reference import evaluate
+from tritonfuzz.report import write_finding
+from tritonfuzz.stacks import Profile, Replay, Stack, Workers, run_script
+from tritonfuzz.triage import Budget, Signature, Suspect
+from tritonfuzz.triage.investigate import blamed, reduce
+
+from .harness import figure, stacks
+
+FAILURES = Path(__file__).parent / "failures"
+_SECONDS = 120
+
+
+@dataclass(frozen=True)
+class Triaged:
+    name: str
+    id: str
+    title: str
+    before: int
+    after: int
+    compiles: int
+    fails: bool
+
+
+def load(name: str) -> Suspect:
+    return Suspect.load(json.loads(lzma.decompress((FAILURES / f"{name}.json.xz").read_bytes())))
+
+
+@cache
+def _workers(python: Path, triton: Path | None, device: str) -> Workers:
+    return Workers(Stack(python, triton, device))
+
+
+def _triage(stack: Stack, profile: Profile, out: Path, name: str) -> Triaged | None:
+    workers, suspect = _workers(stack.python, stack.triton, stack.device), load(name)
+    judge, case = Judge(workers, profile), suspect.variant.case
+    # Only the case and its lane are taken from the file. How it fails is today's diagnosis.
+    failure = judge.retry(suspect.failure, case, evaluate(case, judge.dialect)).failure
+    if failure is None:
+        return None
+    suspect = replace(suspect, signature=Signature.of_suspect(failure, judge.dialect))
+    reduction = reduce(suspect, judge, Budget(time.time() + _SECONDS))
+    if reduction is None:
+        return None
+    finding = blamed(reduction)
+    write_finding(finding, Setting(stack, profile, workers.limits), out / name)
+    fails = run_script(out / name / "repro.py", stack).replay is Replay.FAIL
+    before, after = (len(case.program.statements) for case in (suspect.variant.case, finding.failure.case))
+    return Triaged(name, finding.signature.id, finding.title, before, after, finding.compiles, fails)
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="keeps each failure's files")
+    options = parser.parse_args(argv)
+    causes: dict[str, str] = json.loads((FAILURES / "causes.json").read_text())["causes"]
+    (found,) = stacks(["3.6.0"])
+    stack = Stack(found.python, found.triton, "auto")
+    with Workers(stack) as workers:
+        profile = workers.probe(["cuda:90"])
+    names = [name for name in causes if profile.device or load(name).failure.kind.lane is not Lane.DEVICE]
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(options.jobs, context) as pool:
+        results = list(pool.map(partial(_triage, stack, profile, options.out or Path(scratch)), names))
+    if options.out:
+        rows = [asdict(result) for result in results if result]
+        (options.out / "results.json").write_text(json.dumps(rows, indent=1))
+    return int(not report(list(filter(None, results)), causes, len(names)))
+
+
+def report(results: list[Triaged], causes: dict[str, str], wanted: int) -> bool:
+    ids_of, causes_of = defaultdict(set), defaultdict(set)
+    for result in sorted(results, key=lambda result: (causes[result.name], result.id)):
+        ids_of[causes[result.name]].add(result.id)
+        causes_of[result.id].add(causes[result.name])
+        sizes = f"{result.before:3} -> {result.after:2} in {result.compiles:3}"
+        print(f"  {result.name:4} {causes[result.name]:34} {result.id:23} {sizes}  {result.title[:70]}")
+    sizes, compiles = [result.after for result in results], median(result.compiles for result in results)
+    failing = sum(result.fails for result in results)
+    ratio = sum(map(len, ids_of.values())) / len(ids_of)
+    merged = sum(len(names) > 1 for names in causes_of.values())
+    return all(
+        [
+            figure("failures", str(len(results)), "at least 30", len(results) >= 30),
+            figure("causes", str(len(ids_of)), "at least 10", len(ids_of) >= 10),
+            figure("median statements before", f"{median(result.before for result in results):g}"),
+            figure("median statements after", f"{median(sizes):g}", "at most 8", median(sizes) <= 8),
+            figure("most statements after", str(max(sizes)), "at most 20", max(sizes) <= 20),
+            figure("median compiles", f"{compiles:g}", "at most 150", compiles <= 150),
+            figure(
+                "scripts that fail in a fresh process", f"{failing} of {wanted}", "all", failing == wanted
+            ),
+            figure("findings for each cause", f"{ratio:.2f}", "at most 1.3", ratio <= 1.3),
+            figure("findings that merge causes", str(merged), "none", not merged),
+        ]
+    )
