@@ -1,6 +1,6 @@
 """python -m benchmarks [NAME ...] [OPTION ...]
 
-With no NAME, runs the benchmarks of the generator and the oracle. The options go to each benchmark;
+With no NAME, runs them all; given --scale, --seed or --triton, those that take it. The options go to each;
 `NAME --help` gives its method and its options, such as --jobs N and --scale F.
 The exit status is 0 if every goal is met, 1 if one is missed, and 2 if a benchmark cannot run.
 """
@@ -15,7 +15,8 @@ from pathlib import Path
 
 from tritonfuzz.errors import CannotRun
 
-DEFAULT = ("validity", "acceptance", "power", "agreement", "cost", "reach")
+SAMPLED = ("validity", "acceptance", "power", "agreement", "cost", "reach")
+FIXED = ("triage", "known_bugs")
 
 
 def available() -> dict[str, str]:
@@ -41,7 +42,8 @@ def main(argv: list[str]) -> int:
         if name not in modules:
             print(f"There is no benchmark {name}; there are {', '.join(modules)}.", file=sys.stderr)
             return 2
-    for name in names or DEFAULT:
+    sampling = any(option.startswith(("--scale", "--seed", "--triton")) for option in options)
+    for name in names or (SAMPLED if sampling else SAMPLED + FIXED):
         print(f"== {name}", flush=True)
         started = time.monotonic()
         try:

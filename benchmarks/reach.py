@@ -78,11 +78,14 @@ def _report_names(bench: Bench) -> bool:
     unused = public - set(bench.spread(names_used, count))
     share(f"public names that {count:,} kernels use", len(public - unused), len(public))
     by_reason = defaultdict(list)
-    for name in sorted(unused & UNUSED.keys()):
-        by_reason[UNUSED[name]].append(name)
+    reasons = (
+        dict.fromkeys(bench.profile.dialect.lacks, "the release has the name, and refuses its use") | UNUSED
+    )
+    for name in sorted(unused & reasons.keys()):
+        by_reason[reasons[name]].append(name)
     for reason, group in by_reason.items():
         _print_list(f"{', '.join(group)}: {reason}")
-    unexplained = sorted(unused - UNUSED.keys())
+    unexplained = sorted(unused - reasons.keys())
     met = figure("unused names with no reason", str(len(unexplained)), "none", not unexplained)
     if unexplained:
         _print_list(", ".join(unexplained))

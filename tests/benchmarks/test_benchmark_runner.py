@@ -1,5 +1,5 @@
 from benchmarks import validity
-from benchmarks.__main__ import DEFAULT, available, main
+from benchmarks.__main__ import FIXED, SAMPLED, available, main
 from benchmarks.harness import Bench, share
 from benchmarks.reach import ttgir_layouts, ttgir_operations
 from tritonfuzz.stacks import Stack
@@ -39,6 +39,6 @@ def test_options_reach_the_named_benchmark(capsys):
 
 
 def test_an_unknown_name_lists_the_benchmarks(capsys):
-    assert set(DEFAULT) <= available().keys()
+    assert {*SAMPLED, *FIXED} == available().keys()
     assert main(["speed"]) == 2
     assert "validity" in capsys.readouterr().err

@@ -60,7 +60,19 @@ def campaign_with(tmp_path_factory, dialect):
         if fault not in campaigns:
             kernel, trigger, *_ = FAULTS[fault]
             folder, seed = tmp_path_factory.mktemp(fault), triggers.seed_for(trigger, kernel, dialect)
-            options = ["--count", 3, "--seed", seed, "--jobs", 1, "--kernel", kernel, "--out", folder]
+            options = [
+                "--count",
+                3,
+                "--seed",
+                seed,
+                "--jobs",
+                1,
+                "--kernel",
+                kernel,
+                "--out",
+                folder,
+                "--no-shipped",
+            ]
             options += ["--compile-limit", "1s"] * (fault == "hang")
             done = tritonfuzz("run", *options, *PLANTED_STACK, **planted(fault))
             campaigns[fault] = Campaign(fault, folder, done)

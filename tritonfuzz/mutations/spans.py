@@ -80,6 +80,10 @@ class Span:
     def initialisers(self) -> list[ast.stmt]:
         """Assignments that keep the span's new variables visible after a region with one arm."""
         need(not any(tile.dtype.is_pointer or tile.dtype.is_fp8 for tile in self.born.values()))
+        for name in self.born:
+            # Once it is initialised, a nested region cannot give it another type first.
+            first, *later = (statement for statement in self.body if name in writes(statement))
+            need(isinstance(first, _SIMPLE) or not later)
         return [
             statements("X = tl.full(SHAPE, 0, TYPE)", X=name, SHAPE=tile.shape, TYPE=tile.dtype)[0]
             for name, tile in self.born.items()

@@ -10,7 +10,7 @@ _ASSERTION = re.compile(r"(?<![\w.])([\w.]+\.(?:cpp|h|inc|cc)):\d+: .*Assertion 
 _FATAL = (
     re.compile(r"LLVM ERROR: (.*)"),
     re.compile(r"^(?:(.*)\n)?UNREACHABLE executed at \S*?([\w.]+):", re.M),
-    re.compile(r"ptxas .{0,300}?(?:error|fatal)\s*: (.*)"),
+    re.compile(r"ptxas\S{0,20} .{0,300}?(?:error|fatal)\s*: (.*)"),
     re.compile(r"what\(\):\s+(.*)"),
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?!Failures have been detected)(.*)")
@@ -49,6 +49,9 @@ def diagnose(outcome: Outcome) -> Diagnosis:
     place = named[1].rpartition("::")[2] if named else outcome.stage
     if found := _ASSERTION.search(text):
         headline = f"{found[1]}: Assertion `{found[2]}' failed"
+        # MLIR's own assertion that an attribute verifies says nothing; the complaint before it does.
+        if "verifyInvariants" in headline and (complaint := _DIAGNOSTIC.search(text)):
+            return Diagnosis(place, complaint[1], generalise(complaint[1]), refusal=False)
         return Diagnosis(place, headline, headline, refusal=False)
     for pattern in _FATAL:
         if found := pattern.search(text):

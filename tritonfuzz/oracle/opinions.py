@@ -1,8 +1,10 @@
 """Holding the reference to account: JAX's meaning of any case, and a seed's own two references."""
 
+import itertools
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import traceback
 from collections.abc import Callable
@@ -17,6 +19,8 @@ from ..case import Array, Case
 from ..reference import Dialect, evaluate
 from ..sources.corpus import Seed, disagreement, load_seeds
 from .compare import outside
+
+_QUESTIONS_PER_CACHE = 25
 
 
 class Disagreement(Exception):
@@ -94,13 +98,16 @@ def _answer(connection: Connection) -> None:
     os.environ["JAX_PLATFORMS"] = "cpu"
     follow_parent()
     with suppress(EOFError, BrokenPipeError, ConnectionResetError):
-        while True:
+        for asked in itertools.count(1):
             question, *arguments = connection.recv()
             try:
                 answer = question(*arguments)
             except Exception:
                 answer = traceback.format_exc()
             connection.send(answer)
+            # JAX keeps a compiled program for every shape that it has seen.
+            if not asked % _QUESTIONS_PER_CACHE and "jax" in sys.modules:
+                sys.modules["jax"].clear_caches()
 
 
 def _through_jax(case: Case, dialect: Dialect) -> dict[str, Array]:

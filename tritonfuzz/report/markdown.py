@@ -19,6 +19,8 @@ GITHUB_LIMIT = 65_536
 _BLOCK_LIMIT = 10_000
 _ROWS = 8
 _LOG_LINES = 25
+_FOLDERS = re.compile(r"(?<![\w.])(/[\w.+-]+)+/")
+"""A report is public, and the reporter's folders are nobody's business."""
 _IR_LINE = re.compile(
     r"\t|\s*([%#^}.$@]|\{-#|//|module|(tt|ttg|scf|cf|llvm)\.|external_res|mlir_repro|\w+: (true|false))"
 )
@@ -97,7 +99,7 @@ def _symptom(finding: Finding) -> Iterator[str]:
             Kind.INTERPRETER: "The compiler's front end accepts the kernel, and the interpreter fails:",
         }[failure.kind]
         lines = [line[:400] for line in failure.log.splitlines() if line.strip() and not _IR_LINE.match(line)]
-        yield fenced("\n".join(lines[:_LOG_LINES]) or failure.message)
+        yield fenced(_FOLDERS.sub("", "\n".join(lines[:_LOG_LINES]) or failure.message))
     failed, runs = finding.rate
     if failed < runs:
         yield f"The failure comes and goes: it showed in {failed} of {runs} runs."

@@ -30,7 +30,7 @@ def without_unused(case: Case) -> Case:
     for node in reversed(program.tree.body):
         if (
             node is program.kernel
-            or ({node.name} if isinstance(node, ast.FunctionDef) else writes(node)) & used
+            or ({node.name} if isinstance(node, ast.FunctionDef | ast.ClassDef) else writes(node)) & used
         ):
             used |= reads(node)
         else:

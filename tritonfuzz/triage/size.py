@@ -15,7 +15,7 @@ _OPERATIONS = (
     ast.Subscript,
     ast.ListComp,
 )
-_COMPOUND = (ast.If, ast.For, ast.While, ast.FunctionDef)
+_COMPOUND = (ast.If, ast.For, ast.While, ast.FunctionDef, ast.ClassDef)
 _PLAIN = (dtypes.int32, dtypes.float32, dtypes.int1)
 _EXOTIC = {dtype.name for dtype in dtypes.ALL if dtype not in _PLAIN}
 

@@ -79,7 +79,10 @@ def _intermediates(problem: Problem) -> Iterator[tuple[int, ast.expr, Any]]:
             for node in reversed(list(walk(statement.value))) if thorough else [statement.value]:
                 call = facts.calls.get(site_of(node))
                 dull = is_ramp(node) or is_literal(node) or (not thorough and call and call.name == "load")
-                if isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare) and not dull:
+                if (
+                    isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Attribute)
+                    and not dull
+                ):
                     yield index, node, facts.tile(node)
         plain = isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name)
         if not plain and index + 1 < len(body):

@@ -1,0 +1,97 @@
+import json
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from tests.cli.command import tritonfuzz
+from tritonfuzz.errors import CannotRun
+from tritonfuzz.oracle import Identity, Judge, Kind
+from tritonfuzz.reference import evaluate, survey
+from tritonfuzz.report import filing_command
+from tritonfuzz.triage import Signature
+from tritonfuzz.triage.known import Recogniser, listed_bugs, mark_known, shipped_bugs
+
+REPRODUCERS = Path(__file__).parents[2] / "reproducers"
+# A cache modifier with an eviction policy, which ptxas refuses under every release.
+CRASH = "compile-crash-1ea22f67"
+
+
+def shipped(name):
+    return next(bug for bug in shipped_bugs() if bug.link.endswith(name))
+
+
+@pytest.fixture(scope="module")
+def judge(workers, profile):
+    return Judge(workers, profile)
+
+
+@pytest.fixture(scope="module")
+def found(judge):
+    suspect = shipped(CRASH).suspect
+    failure = judge.compile(suspect.variant.case, suspect.target).failure
+    return replace(suspect, signature=Signature.of_reduced(failure, judge.dialect, "ptxas"))
+
+
+def test_every_shipped_bug_opens_is_valid_and_is_in_the_index(dialect):
+    bugs, index = shipped_bugs(), (REPRODUCERS / "README.md").read_text()
+    assert len(bugs) == len(list(REPRODUCERS.glob("*/repro.py"))) > 0
+    for bug in bugs:
+        survey(bug.suspect.variant.case, dialect)
+        evaluate(bug.suspect.variant.case, dialect)
+        assert Path(bug.link).name in index
+
+
+def test_a_shipped_bug_is_recognised(judge, found):
+    assert Recogniser(shipped_bugs(), judge).link(found) == f"reproducers/{CRASH}"
+
+
+def test_a_bug_is_recognised_though_its_message_has_changed(judge, found):
+    older = replace(found.signature, identity=Identity(Kind.COMPILE_CRASH, "cubin", "other words"))
+    bug = replace(shipped(CRASH), suspect=replace(found, signature=older))
+    assert Recogniser([bug], judge).link(found) == bug.link
+
+
+def test_a_bug_that_the_stack_has_fixed_hides_nothing(judge, found):
+    compiles = shipped("wrong-result-edab5df9").suspect.variant
+    bug = replace(shipped(CRASH), suspect=replace(found, variant=compiles))
+    assert Recogniser([bug], judge).link(found) == ""
+
+
+def test_marking_again_replaces_the_link(tmp_path, found):
+    path = tmp_path / "known.json"
+    mark_known(path, found, "first")
+    mark_known(path, shipped("wrong-result-edab5df9").suspect, "another")
+    mark_known(path, found, "second")
+    assert [bug.link for bug in listed_bugs(path)] == ["second", "another"]
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"format": 2, "bugs": []}', '{"format": 1, "bugs": [{}]}'])
+def test_a_damaged_list_is_refused_and_left_as_it_is(tmp_path, found, text):
+    path = tmp_path / "known.json"
+    path.write_text(text)
+    with pytest.raises(CannotRun, match=r"known\.json"):
+        mark_known(path, found, "link")
+    assert path.read_text() == text
+
+
+def test_the_command_line_marks_and_lists(tmp_path):
+    path, link = tmp_path / "known.json", "https://example.org/issues/1"
+    assert tritonfuzz("known", REPRODUCERS / CRASH, "--link", link, "--known", path).returncode == 0
+    assert json.loads(path.read_text())["format"] == 1
+    assert link in tritonfuzz("known", "--known", path).stdout
+    assert tritonfuzz("known", REPRODUCERS / CRASH, "--known", path).returncode == 2
+
+
+def test_git_bisect_skips_a_script_that_cannot_run(tmp_path):
+    scripts = {"print('PASS')": 0, "print('FAIL'); raise SystemExit(1)": 1, "import no_such_module": 125}
+    for text, status in scripts.items():
+        (tmp_path / "repro.py").write_text(text)
+        assert tritonfuzz("replay", "--git-bisect", tmp_path / "repro.py").returncode == status
+
+
+def test_a_title_stays_one_word_of_the_filing_command():
+    title = "--web `touch x`; $(y) 'z' \"w\""
+    words = shlex.split(filing_command(title, Path("a b")))
+    assert words[-3:] == [f"--title={title}", "--body-file", "a b/report.md"]

@@ -1,0 +1,65 @@
+from tests.known_bugs.kit import case, reads, writes
+from tritonfuzz.oracle import Identity, Kind
+from tritonfuzz.oracle.diagnosis import INVALID_IR
+from tritonfuzz.reference import Dialect, survey
+from tritonfuzz.triage import Signature
+from tritonfuzz.triage.features import features
+
+WRONG = Identity(Kind.WRONG_RESULT)
+
+
+def wrong(*names, blamed=""):
+    return Signature(WRONG, frozenset(names), blamed)
+
+
+def crash(cause, *names, blamed="Pass"):
+    return Signature(Identity(Kind.COMPILE_CRASH, blamed, cause), frozenset(names), blamed)
+
+
+def features_of(value):
+    source = f"@triton.jit\ndef k(x, out):\n    i = tl.arange(0, 8)\n    tl.store(out + i, {value})"
+    kernel = case(source, x=reads("float32", 8), out=writes("float32", 8))
+    return features(kernel, survey(kernel, Dialect()))
+
+
+def test_indexing_is_no_feature():
+    assert features_of("tl.load(x + i)") == frozenset()
+
+
+def test_features_name_families_and_telling_arguments():
+    assert features_of("tl.cumsum(i, 0)") == features_of("i.cumprod(0)") == {"scan"}
+    assert features_of("tl.cumsum(i, 0, reverse=True)") == {"reverse scan"}
+    assert features_of("tl.load(x + i, i < 3, -2.0)") == {"comparison", "load with other"}
+    assert features_of("tl.load(x + i, i < 3, 0.0)") == {"comparison"}
+
+
+def test_scaffolding_does_not_change_the_id():
+    assert wrong("reverse scan").id == wrong("reverse scan", "loop", "flip", "integer addition").id
+    assert wrong("integer division").id == wrong("integer division", "integer xor", "reshape").id
+
+
+def test_other_operations_or_another_pass_change_the_id():
+    ids = {wrong("scan").id, wrong("reverse scan").id, wrong("scan", blamed="TritonCombineOps").id}
+    assert len(ids) == 3
+
+
+def test_a_cure_by_a_layout_pass_does_not_change_the_id():
+    blames = ("TritonGPUCoalesce", "TritonGPURemoveLayoutConversions", "LLVM")
+    assert len({wrong("scan", blamed=blamed).id for blamed in blames}) == 1
+
+
+def test_an_assertion_in_a_pass_is_one_bug_whatever_the_kernel():
+    cause = "Scan.cpp: Assertion `n' failed"
+    assert crash(cause, "scan").id == crash(cause, "dot").id != crash(cause, "scan", blamed="Other").id
+
+
+def test_a_shared_message_needs_the_operations_too():
+    for cause in ("SmallVector.h: Assertion `idx < size()' failed", INVALID_IR, ""):
+        assert crash(cause, "scan").id != crash(cause, "dot").id
+        assert crash(cause, "dot").id == crash(cause, "dot", "branch").id
+
+
+def test_a_finding_may_explain_only_failures_with_its_operations():
+    assert wrong("reverse scan").may_explain(wrong("reverse scan", "dot"))
+    assert not wrong("reverse scan").may_explain(wrong("scan", "dot"))
+    assert not wrong("scan").may_explain(crash("", "scan"))
