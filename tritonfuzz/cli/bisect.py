@@ -1,8 +1,5 @@
 """The `bisect` command."""
 
-import os
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +10,7 @@ from ..stacks import Stack
 from ..stacks.releases import check_triton, is_release, last_patches, locate_triton, release_order
 from ..triage import bisect as triage
 from ..triage.bisect import Answer, Row
-from .options import cores
+from .options import cores, python_path
 
 _NOTE_WIDTH = 120
 
@@ -51,10 +48,7 @@ def bisect(
     script = path / "repro.py" if path.is_dir() else path
     if script.suffix != ".py" or not script.is_file():
         raise CannotRun(f"{path} is neither a Python script nor a finding's folder.")
-    executable = shutil.which(os.path.expanduser(python)) if python else sys.executable
-    if executable is None:
-        raise CannotRun(f"--python {python} is not an executable.")
-    interpreter = Path(executable).absolute()
+    interpreter = python_path(python)
     for release in releases:
         if not is_release(release):
             raise CannotRun(f"--release {release} is not a release number, such as 3.6.0.")

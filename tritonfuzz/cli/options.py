@@ -35,6 +35,14 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def python_path(name: str | None) -> Path:
+    """What `--python` names. A virtual environment's Python is a link, and must stay one."""
+    executable = shutil.which(os.path.expanduser(name)) if name else sys.executable
+    if executable is None:
+        raise CannotRun(f"--python {name} is not an executable.")
+    return Path(executable).absolute()
+
+
 def stack_options(command: Command) -> Command:
     """Gives the command `stack` and `targets`."""
 
@@ -65,11 +73,7 @@ def stack_options(command: Command) -> Command:
         **rest: Any,
     ) -> Any:
         parsed = tuple(map(Target.parse, targets))
-        executable = shutil.which(os.path.expanduser(python)) if python else sys.executable
-        if executable is None:
-            raise CannotRun(f"--python {python} is not an executable.")
-        # A virtual environment's Python is a link, and must stay one.
-        path = Path(executable).absolute()
+        path = python_path(python)
         folder = locate_triton(triton, path, lambda text: click.echo(text, err=True)) if triton else None
         return command(stack=Stack(path, folder, device, imports), targets=parsed, **rest)
 

@@ -7,6 +7,7 @@ rest runs without the imports of Triton and, until `Seed.jax` is called, of JAX.
 from __future__ import annotations
 
 import ast
+import importlib.util
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -92,7 +93,7 @@ def load_seeds() -> list[Seed]:
 
 def load_seed(path: Path) -> Seed:
     with _blaming(path):
-        source = path.read_text(encoding="utf-8")
+        source = importlib.util.decode_source(path.read_bytes())
         kernels = [node for node in ast.parse(source, path.name).body if _is_kernel(node)]
         if not kernels:
             raise ValueError("it has no @triton.jit function")

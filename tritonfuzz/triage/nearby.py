@@ -8,12 +8,12 @@ from itertools import islice, zip_longest
 
 import numpy as np
 
-from ..case import Buffer, Case, DType, dtypes, site_of
-from ..case.syntax import changed
+from ..case import Buffer, Case, dtypes, site_of
 from ..oracle import Failure, Judge, Kind, Lane, Result
 from ..oracle.harden import harden, relies_on_custom
 from ..reference import Dialect, Evaluation, Unevaluable, evaluate, survey
 from ..stacks import Target
+from .passes.launch import retyped
 from .problem import HANG_SHARE
 
 _MOST_COMPILES = 8
@@ -111,7 +111,7 @@ class _Neighbours:
     def _types(self) -> Iterator[_Candidate]:
         for old in dict.fromkeys(buffer.dtype for buffer in self._case.launch.buffers.values()):
             new = _OTHER_TYPES.get(old, dtypes.float32 if old.is_float else dtypes.int32)
-            yield from self._valid(f"{new.name} for {old.name}", _retyped(self._case, old, new))
+            yield from self._valid(f"{new.name} for {old.name}", retyped(self._case, old, new))
 
     def _tiles(self) -> Iterator[_Candidate]:
         for factor in (0.5, 2):
@@ -164,12 +164,3 @@ def _with_longer_buffers(case: Case) -> Case:
         return replace(buffer, shape=(count,), strides=(), data=data)
 
     return case.with_arguments(*map(longer, case.launch.buffers.values()))
-
-
-def _retyped(case: Case, old: DType, new: DType) -> Case:
-    names = (node for node in case.program.nodes if isinstance(node, ast.Attribute) and node.attr == old.name)
-    case = case.edited({site_of(node): changed(node, attr=new.name) for node in names})
-    with np.errstate(all="ignore"):
-        return case.with_arguments(
-            *(replace(b, dtype=new) for b in case.launch.buffers.values() if b.dtype is old)
-        )

@@ -5,7 +5,7 @@ import ast
 from ..case import Case, Constexpr, dtypes
 from ..case.program import children
 
-_OPERATIONS = (
+OPERATIONS = (
     ast.Call,
     ast.BinOp,
     ast.UnaryOp,
@@ -44,7 +44,7 @@ def is_literal(node: ast.AST) -> bool:
 def _operations(node: ast.AST) -> int:
     if is_ramp(node) or is_literal(node):
         return 0
-    own = 3 if isinstance(node, _COMPOUND) else isinstance(node, _OPERATIONS)
+    own = 3 if isinstance(node, _COMPOUND) else isinstance(node, OPERATIONS)
     return own + len(getattr(node, "keywords", ())) + sum(map(_operations, children(node)))
 
 

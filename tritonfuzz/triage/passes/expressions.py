@@ -10,19 +10,10 @@ from ...case.program import walk
 from ...case.syntax import changed, expression, statements, writes
 from ...reference import Tensor, Tile
 from ..problem import Problem
-from ..size import is_literal, is_ramp
+from ..size import OPERATIONS, is_literal, is_ramp
 from .tiles import loaded
 
-_COMPUTED = (
-    ast.Call,
-    ast.BinOp,
-    ast.UnaryOp,
-    ast.Compare,
-    ast.BoolOp,
-    ast.IfExp,
-    ast.Subscript,
-    ast.Attribute,
-)
+_COMPUTED = (*OPERATIONS, ast.Attribute)
 
 
 def load_recorded_values(problem: Problem) -> None:

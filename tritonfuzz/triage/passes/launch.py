@@ -106,10 +106,10 @@ def use_plain_types(problem: Problem) -> None:
     for dtype in dtypes.ALL[1:]:
         plain = dtypes.float32 if dtype.is_float else dtypes.int32
         if dtype is not plain:
-            problem.attempt(_retyped(problem.case, dtype, plain))
+            problem.attempt(retyped(problem.case, dtype, plain))
 
 
-def _retyped(case: Case, old: DType, new: DType) -> Case:
+def retyped(case: Case, old: DType, new: DType) -> Case:
     names = (node for node in case.program.nodes if isinstance(node, ast.Attribute) and node.attr == old.name)
     case = case.edited({site_of(node): changed(node, attr=new.name) for node in names})
     with np.errstate(all="ignore"):
