@@ -138,3 +138,18 @@ def test_a_seed_objects_to_a_wrong_reference(opinions, spoil_reference, dialect)
     spoil_reference()
     with pytest.raises(Disagreement, match="softmax"):
         opinions.seed(case)
+
+
+def test_a_reduction_candidate_that_the_compiler_refuses_is_not_held_against_the_interpreter(
+    workers, profile
+):
+    judge = Judge(Altered(workers, "x + n", "x - n"), profile)
+    accepted, refused = (
+        copying(COPY.format(f"tl.load(x_ptr + i{hint}) * 0 + x + n"))
+        for hint in ("", ", cache_modifier='.no'")
+    )
+    failure = judge.interpret(accepted, evaluate(accepted, profile.dialect)).failure
+    results = [
+        judge.retry(failure, case, evaluate(case, profile.dialect)).result for case in (accepted, refused)
+    ]
+    assert results == [Result.FAILED, Result.UNSUPPORTED]

@@ -12,7 +12,7 @@ _SOURCE = """
 @triton.jit
 def kernel(x_ptr, out_ptr):
     i = tl.arange(0, 64)
-    tl.store(out_ptr + i{}, tl.cumsum(tl.load(x_ptr + i), 0){})
+    tl.store(out_ptr + i{}, tl.load(x_ptr + i) * 3{})
 """
 _PLANTED = {
     "a wrong value": ("", " + (i == 5)"),

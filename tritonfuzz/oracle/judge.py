@@ -88,6 +88,10 @@ class Judge:
                 verdict = self.compile_and_launch(case, evaluation)
                 return self._confirmed(verdict, [(case, evaluation)], self.compile_and_launch)
             case Lane.INTERPRETER:
+                # The interpreter owes nothing to a kernel that the compiler refuses.
+                front_end = self.workers.compile(case, self.profile.targets[0], front_end_only=True)
+                if self._paid(Lane.COMPILE, front_end).status is Status.REJECTED:
+                    return Verdict(Result.UNSUPPORTED, generalise(front_end.message))
                 return self.interpret(case, evaluation)
 
     def witness(self, fault: StandingFault) -> Failure | None:

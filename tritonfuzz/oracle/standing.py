@@ -216,6 +216,18 @@ STANDING_FAULTS = (
         ),
     ),
     StandingFault(
+        "sum-widens",
+        "An integer sum, `argmax` or `flip` turns 64-bit, and its store overruns",
+        _stores("tl.cumsum(x, 0)"),
+        (dtypes.int32, (1, 2)),
+        dtypes.int32,
+        lambda use: (
+            use.name in ("sum", "cumsum", "scan", "position", "flip")
+            and use.result.dtype.is_int
+            and use.result.dtype.bits < 64
+        ),
+    ),
+    StandingFault(
         "fma-unfused",
         "`fma` rounds twice",
         _stores("tl.fma(x, x, 0.0 - x - x + 1.0)"),
