@@ -222,7 +222,7 @@ STANDING_FAULTS = (
         (dtypes.int32, (1, 2)),
         dtypes.int32,
         lambda use: (
-            use.name in ("sum", "cumsum", "scan", "position", "flip")
+            use.name in ("sum", "cumsum", "scan", "position", "flip", "sort")
             and use.result.dtype.is_int
             and use.result.dtype.bits < 64
         ),
