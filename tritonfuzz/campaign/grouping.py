@@ -47,7 +47,9 @@ def settle(store: Store, steering: Steering, key: str, finding: Listed | None, r
             replace(finding, new=earlier.new and finding.new, hits=earlier.hits) if replaces else earlier
         )
     store.put_finding(replace(finding, hits=finding.hits + waiting.hits))
-    for other in list(store.waiting.values()) if steering.is_telling(finding.signature) else []:
+    if not steering.is_telling(finding.signature):
+        return
+    for other in list(store.waiting.values()):
         if not other.counted_for and finding.signature.may_explain(other.signature):
             store.add_hits(finding.id, other.hits)
             store.put_waiting(replace(other, counted_for=finding.id))

@@ -14,6 +14,7 @@ from typing import Protocol
 
 from ..errors import CannotRun
 from ..oracle import Lane
+from ..oracle.verdict import lanes_in_use
 from . import grouping
 from .plan import OPTIONAL_FILES, Plan, Reporter
 from .pool import Pool
@@ -165,9 +166,8 @@ class _Campaign:
 
     def _out_of_reach(self) -> set[str]:
         """Failures from an earlier run, in a lane that this one lacks."""
-        profile = self._pool.profile
-        absent = {Lane.DEVICE: profile.device is None, Lane.INTERPRETER: bool(profile.interpreter_problem)}
-        return {key for key, w in self._store.waiting.items() if absent.get(w.signature.identity.kind.lane)}
+        lanes = lanes_in_use(self._pool.profile)
+        return {key for key, w in self._store.waiting.items() if w.signature.identity.kind.lane not in lanes}
 
     def _record(self, task: Fuzz | Triage, seconds: float, done: Done | None) -> None:
         store = self._store

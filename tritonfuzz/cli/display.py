@@ -10,7 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..campaign import Listed, Summary
-from ..oracle import Lane, Result
+from ..oracle import Result
+from ..oracle.verdict import lanes_in_use
 from ..report import filing_command
 from ..stacks import Profile
 
@@ -97,7 +98,7 @@ class Display:
         if self._live:
             self._console.print(_lanes(summary))
         else:
-            for lane in _lanes_in_use(summary):
+            for lane in lanes_in_use(summary.profile):
                 tally = ", ".join(
                     f"{count:,} {result}" for result, count in summary.lane(lane).items() if count
                 )
@@ -128,17 +129,11 @@ def _label(finding: Listed) -> str:
     return "new" if finding.new else "known" if finding.known else "seen"
 
 
-def _lanes_in_use(summary: Summary) -> list[Lane]:
-    profile = summary.profile
-    absent = {Lane.DEVICE: profile.device is None, Lane.INTERPRETER: bool(profile.interpreter_problem)}
-    return [lane for lane in Lane if not absent.get(lane)]
-
-
 def _lanes(summary: Summary) -> Table:
     table = Table("lane", box=None, header_style="dim")
     for result in Result:
         table.add_column(result.value, justify="right")
-    for lane in _lanes_in_use(summary):
+    for lane in lanes_in_use(summary.profile):
         table.add_row(lane.value, *(f"{count:,}" for count in summary.lane(lane).values()))
     return table
 

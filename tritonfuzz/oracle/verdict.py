@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..case import Case
-from ..stacks import Target
+from ..stacks import Profile, Target
 from .compare import Mismatch
 
 
@@ -12,6 +12,11 @@ class Lane(StrEnum):
     COMPILE = "compile"
     DEVICE = "device"
     INTERPRETER = "interpreter"
+
+
+def lanes_in_use(profile: Profile) -> list[Lane]:
+    absent = {Lane.DEVICE: profile.device is None, Lane.INTERPRETER: bool(profile.interpreter_problem)}
+    return [lane for lane in Lane if not absent.get(lane)]
 
 
 class Kind(StrEnum):

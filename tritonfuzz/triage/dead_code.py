@@ -1,6 +1,7 @@
 """Removing what cannot affect memory."""
 
 import ast
+from dataclasses import replace
 
 from ..case import Case, site_of
 from ..case.program import Edit, Program, walk
@@ -36,7 +37,7 @@ def without_unused(case: Case) -> Case:
         else:
             unused[site_of(node)] = []
     case = case.edited(unused) if unused else case
-    idle = {name for name in program.parameters if name not in reads(*program.kernel.body)}
+    idle = set(program.parameters) - reads(*program.kernel.body)
     if not idle:
         return case
     return with_plain_grid(case).without_arguments(*idle)
@@ -44,7 +45,7 @@ def without_unused(case: Case) -> Case:
 
 def with_plain_grid(case: Case) -> Case:
     launch = case.launch
-    return case.with_launch(type(launch)(launch.arguments, tuple(map(str, launch.grid_size)), launch.options))
+    return case.with_launch(replace(launch, grid=tuple(map(str, launch.grid_size))))
 
 
 def _statements(function: ast.FunctionDef) -> list[ast.stmt]:
@@ -59,21 +60,21 @@ def _has_effect(node: ast.AST, effectful: set[str]) -> bool:
     )
 
 
-def _head(statement: ast.stmt) -> ast.AST:
+def head(statement: ast.stmt) -> ast.AST:
     """A statement without the statements that it holds."""
     return getattr(statement, "test", None) or getattr(statement, "iter", statement)
 
 
 def _live_statements(program: Program, function: ast.FunctionDef, effectful: set[str]) -> set[ast.stmt]:
     statements = _statements(function)
-    assigned = {statement: writes(_head(statement)) for statement in statements}
-    pending = [s for s in statements if isinstance(s, ast.Return) or _has_effect(_head(s), effectful)]
+    assigned = {statement: writes(head(statement)) for statement in statements}
+    pending = [s for s in statements if isinstance(s, ast.Return) or _has_effect(head(s), effectful)]
     live: set[ast.stmt] = set()
     while pending:
         if (statement := pending.pop()) in live or statement is function:
             continue
         live.add(statement)
-        needed = reads(_head(statement))
+        needed = reads(head(statement))
         pending += [other for other in statements if assigned[other] & needed]
         pending += [node for node in program.ancestors(site_of(statement)) if isinstance(node, ast.stmt)]
     return live

@@ -1,5 +1,6 @@
 """A reduction in progress: the simplest case so far that is valid and fails in the same way."""
 
+import ast
 import copy
 import itertools
 import threading
@@ -10,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..case import Buffer, Case, Constexpr, Site, site_of
+from ..case import Buffer, Case, Constexpr, site_of
 from ..errors import CannotRun
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
 from ..oracle.harden import harden, relies_on_custom
@@ -48,6 +49,7 @@ class Problem:
         """A candidate counts as failing if it does so once in `repeats` runs."""
         self.judge, self.dialect = judge, judge.dialect
         self.budget, self.repeats = budget, repeats
+        self._launches = failure.kind.lane is not Lane.COMPILE
         self.keeps_dead_code = False
         """Some compiler failures need a value that nothing uses."""
         self.others: dict[Identity, Failure] = {}
@@ -87,13 +89,9 @@ class Problem:
         sites = [site_of(node) for node in self.case.program.nodes if isinstance(node, kinds)]
         for site in reversed(sites) if reverse else sites:
             if site in self.case.program and isinstance(node := self.case.program[site], kinds):
-                function = self.case.program.function_of(site) if self._in_function(site) else None
-                if function is None or function.name not in self.facts.combiners:
+                *_, outermost = node, *self.case.program.ancestors(site)
+                if not (isinstance(outermost, ast.FunctionDef) and outermost.name in self.facts.combiners):
                     yield node
-
-    def _in_function(self, site: Site) -> bool:
-        program = self.case.program
-        return [program[site], *program.ancestors(site)][-1] in program.functions.values()
 
     def in_kernel(self, node: Any) -> bool:
         program = self.case.program
@@ -121,12 +119,14 @@ class Problem:
             evaluation = evaluate(case, self.dialect, steps=4 * self.evaluation.steps + 1000)
         except Unevaluable:
             return None
-        runs = self.failure.kind.lane is not Lane.COMPILE
-        return None if runs and (relies_on_custom(evaluation) or not evaluation.written_lanes) else evaluation
+        return (
+            None
+            if self._launches and (relies_on_custom(evaluation) or not evaluation.written_lanes)
+            else evaluation
+        )
 
     def hardened(self, case: Case, evaluation: Evaluation) -> Case:
-        runs = self.failure.kind.lane is not Lane.COMPILE
-        return harden(case, evaluation, self.dialect) if runs else case
+        return harden(case, evaluation, self.dialect) if self._launches else case
 
     def fails(self, case: Case, evaluation: Evaluation) -> Failure | None:
         key = self._fingerprint(case)
@@ -176,7 +176,7 @@ class Problem:
         return None
 
     def _fingerprint(self, case: Case) -> Hashable:
-        runs = self.failure.kind.lane is not Lane.COMPILE
+        runs = self._launches
         parts: list[Hashable] = [case.program.text, repr(case.launch.options), runs and case.launch.grid_size]
         for argument in case.launch.arguments:
             if isinstance(argument, Buffer):

@@ -9,6 +9,7 @@ from ...case import Case, Scalar, dtypes, site_of
 from ...case.program import walk
 from ...case.syntax import changed, expression, statements, writes
 from ...reference import Tensor, Tile
+from ..dead_code import head
 from ..problem import Problem
 from ..size import OPERATIONS, is_literal, is_ramp
 from .tiles import loaded
@@ -35,10 +36,9 @@ def load_unpacked_values(problem: Problem) -> None:
 
 def simplify_expressions(problem: Problem) -> None:
     for statement in problem.each(ast.stmt, reverse=True):
-        head = getattr(statement, "test", None) or getattr(statement, "iter", statement)
         if isinstance(statement, ast.FunctionDef):
             continue
-        for site in [site_of(node) for node in walk(head) if isinstance(node, _COMPUTED)]:
+        for site in [site_of(node) for node in walk(head(statement)) if isinstance(node, _COMPUTED)]:
             if site in problem.case.program:
                 node = problem.case.program[site]
                 if (tile := problem.facts.tile(node)) and not is_ramp(node) and not is_literal(node):
