@@ -10,6 +10,7 @@ from ..oracle import Disagreement, Judge, Lane, Result, Verdict
 from ..oracle.judge import Run
 from ..reference import evaluate
 from ..triage import Signature, Suspect
+from .slowness import slow_suspects
 from .variants import FURTHER_INPUTS, on_inputs_of, redrawn
 
 
@@ -45,8 +46,10 @@ def run_trial(variant: Variant, judge: Judge, choices: Choices | None) -> Trial:
     trial.counts.update(f"mutation/{step.name}" for step in variant.recipe)
 
     compiled = [judge.compile(variant.case, target) for target in profile.targets]
-    for verdict in compiled:
+    for target, verdict in zip(profile.targets, compiled, strict=True):
         note(Lane.COMPILE, verdict)
+        if verdict.code:
+            trial.suspects += slow_suspects(variant, runs[0][1], target, verdict.code, judge, trial.counts)
     if all(verdict.result is Result.UNSUPPORTED for verdict in compiled):
         return trial
     launches = profile.device is not None and compiled[0].result is Result.PASSED

@@ -2,10 +2,11 @@
 
 from .case import Case
 from .dtypes import Array, DType
-from .launch import Argument, Buffer, Constexpr, Domain, Launch, Role, Scalar
+from .launch import Alias, Argument, Buffer, Constexpr, Domain, Launch, Role, Scalar
 from .program import Program, Site, site_of
 
 __all__ = [
+    "Alias",
     "Argument",
     "Array",
     "Buffer",

@@ -10,8 +10,6 @@ from .launch import Argument, Constexpr, Launch
 from .program import Edit, Program, Site, site_of
 from .syntax import changed, expression
 
-IMPORTS = "import triton\nimport triton.language as tl\n"
-
 
 @dataclass(frozen=True, eq=False)
 class Case:
@@ -23,9 +21,14 @@ class Case:
     """Where it came from, such as a seed's name."""
 
     @property
+    def imports(self) -> list[str]:
+        extra = ["from triton.language.extra import libdevice"] * ("libdevice" in self.program.names)
+        return ["import triton", "import triton.language as tl", *extra]
+
+    @property
     def module(self) -> str:
         """The source as a Python module."""
-        return f"{IMPORTS}\n\n{self.program.text}"
+        return "\n".join([*self.imports, "", "", self.program.text])
 
     def edited(self, edits: Mapping[Site, Edit]) -> Case:
         return replace(self, program=self.program.replace(edits))

@@ -17,7 +17,7 @@ GUARD = 256
 class Image:
     memory: Array
     starts: dict[str, int]
-    """The byte at which each buffer's pointer points."""
+    """The byte at which each pointer argument points."""
 
     @classmethod
     def of(cls, launch: Launch) -> "Image":
@@ -26,6 +26,7 @@ class Image:
             size = buffer.dtype.numpy.itemsize
             starts[buffer.name] = end + GUARD + buffer.offset * size
             end = -(-(starts[buffer.name] + buffer.span * size + GUARD) // GUARD) * GUARD
+        starts |= {name: starts[alias.of] + alias.offset for name, alias in launch.aliases.items()}
         image = cls(np.full(max(end, GUARD), POISON, np.uint8), starts)
         for buffer in launch.buffers.values():
             if buffer.data is not None:

@@ -86,6 +86,18 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class Alias:
+    """A pointer argument into the memory of a buffer."""
+
+    name: str
+    dtype: DType
+    of: str
+    """The buffer's name. It need not be a parameter of the kernel itself."""
+    offset: int = 0
+    """Bytes from the buffer's pointer to this one."""
+
+
+@dataclass(frozen=True)
 class Scalar:
     """A run-time number."""
 
@@ -113,7 +125,7 @@ class Constexpr:
     """Values that give the same result whatever the other constexprs are, such as block sizes."""
 
 
-Argument: TypeAlias = Buffer | Scalar | Constexpr
+Argument: TypeAlias = Buffer | Alias | Scalar | Constexpr
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,6 +155,10 @@ class Launch:
         return {a.name: a for a in self.arguments if isinstance(a, Buffer)}
 
     @cached_property
+    def aliases(self) -> dict[str, Alias]:
+        return {a.name: a for a in self.arguments if isinstance(a, Alias)}
+
+    @cached_property
     def scalars(self) -> dict[str, Scalar]:
         return {a.name: a for a in self.arguments if isinstance(a, Scalar)}
 
@@ -152,7 +168,7 @@ class Launch:
 
     @cached_property
     def grid_size(self) -> tuple[int, ...]:
-        names = {a.name: a.value for a in self.arguments if not isinstance(a, Buffer)}
+        names = {a.name: a.value for a in self.arguments if isinstance(a, Scalar | Constexpr)}
         functions = {"__builtins__": {}, "cdiv": lambda a, b: -(-a // b), "min": min, "max": max}
         return tuple(int(eval(axis, functions, names)) for axis in self.grid)
 
@@ -162,7 +178,9 @@ class Launch:
         return replace(self, arguments=tuple(merged.values()))
 
     def without(self, *names: str) -> Launch:
-        return replace(self, arguments=tuple(a for a in self.arguments if a.name not in names))
+        """A buffer stays while an alias points into it."""
+        gone = set(names) - {alias.of for alias in self.aliases.values() if alias.name not in names}
+        return replace(self, arguments=tuple(a for a in self.arguments if a.name not in gone))
 
     def with_options(self, **options: Number) -> Launch:
         return replace(self, options={**self.options, **options})

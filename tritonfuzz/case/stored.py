@@ -9,7 +9,7 @@ import numpy as np
 
 from . import dtypes
 from .case import Case
-from .launch import Argument, Buffer, Constexpr, Domain, Launch, Role, Scalar
+from .launch import Alias, Argument, Buffer, Constexpr, Domain, Launch, Role, Scalar
 from .program import Program
 
 FORMAT = 1
@@ -41,6 +41,8 @@ def load_case(stored: Any) -> Case:
 
 
 def _dump_argument(argument: Argument) -> dict[str, Any]:
+    if isinstance(argument, Alias):
+        return {"kind": "alias", **vars(argument), "dtype": argument.dtype.name}
     if not isinstance(argument, Buffer):
         return {"kind": "scalar" if isinstance(argument, Scalar) else "constexpr", **asdict(argument)}
     data = argument.data
@@ -59,6 +61,8 @@ def _dump_argument(argument: Argument) -> dict[str, Any]:
 
 
 def _load_argument(kind: str, name: str, **fields: Any) -> Argument:
+    if kind == "alias":
+        return Alias(name, dtypes.named(fields["dtype"]), fields["of"], fields["offset"])
     if kind != "buffer":
         return (Scalar if kind == "scalar" else Constexpr)(name, fields["value"], tuple(fields["choices"]))
     dtype, data = dtypes.named(fields["dtype"]), fields["data"]

@@ -1,5 +1,5 @@
 """The command line. It holds no logic of its own."""
 
-from .commands import main
+from .main import main
 
 __all__ = ["main"]

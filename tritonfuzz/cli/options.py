@@ -17,6 +17,10 @@ from ..stacks import Limits, Stack, Target
 from ..stacks.releases import locate_triton
 
 Command = Callable[..., Any]
+Targets = tuple[Target, ...]
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+EXISTING = click.Path(exists=True, path_type=Path)
 
 
 class Duration(click.ParamType):  # type: ignore[type-arg,unused-ignore]

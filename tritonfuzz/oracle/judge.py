@@ -33,16 +33,25 @@ class Judge:
         self._stands: dict[str, bool] = {}
 
     def compile(
-        self, case: Case, target: Target, seconds: float | None = None, alteration: Alteration | None = None
+        self,
+        case: Case,
+        target: Target,
+        seconds: float | None = None,
+        alteration: Alteration | None = None,
+        *,
+        routine: bool = False,
     ) -> Verdict:
+        """`routine` is as for `Workers.compile`."""
         for_launch = self.profile.device is not None and target == self.profile.device.target
-        outcome = self._paid(
-            Lane.COMPILE,
-            self.workers.compile(case, target, for_launch=for_launch, seconds=seconds, alteration=alteration),
+        outcome = self.workers.compile(
+            case, target, for_launch=for_launch, seconds=seconds, alteration=alteration, routine=routine
         )
+        self._paid(Lane.COMPILE, outcome)
         self.compiles += 1
         if outcome.status is Status.OK:
-            return Verdict(Result.PASSED)
+            return Verdict(Result.PASSED, code=outcome.code)
+        if outcome.status is Status.REPEATED:
+            return Verdict(Result.REPEATED)
         if outcome.status is Status.REJECTED:
             return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
         if outcome.status is Status.TIMEOUT:
@@ -55,9 +64,9 @@ class Judge:
         log = f"{outcome.log}\n{outcome.message}".strip()
         return Verdict.failed(Failure(identity, case, target, diagnosis.headline, log))
 
-    def launch(self, runs: Sequence[Run]) -> Verdict:
-        """Runs one kernel, compiled already, on each input set."""
-        return self._confirmed(self._launch(runs), runs, self.compile_and_launch)
+    def launch(self, runs: Sequence[Run], *, routine: bool = False) -> Verdict:
+        """Runs one kernel, compiled already, on each input set. `routine` is as for `Workers.launch`."""
+        return self._confirmed(self._launch(runs, routine=routine), runs, self.compile_and_launch)
 
     def compile_and_launch(
         self, case: Case, evaluation: Evaluation, alteration: Alteration | None = None, repeats: int = 1
@@ -67,8 +76,8 @@ class Judge:
         runs = [(case, evaluation)] * repeats
         return self._launch(runs, alteration) if compiled.result is Result.PASSED else compiled
 
-    def interpret(self, case: Case, evaluation: Evaluation) -> Verdict:
-        verdict = self.interpret_plainly(case, evaluation)
+    def interpret(self, case: Case, evaluation: Evaluation, seconds: float | None = None) -> Verdict:
+        verdict = self.interpret_plainly(case, evaluation, seconds)
         if failure := verdict.failure:
             fault = next(filter(self._stands_here, triggered(case, self.dialect)), None)
             if fault:
@@ -120,10 +129,13 @@ class Judge:
             Result.EXCUSED, "it passes with a barrier before in-place stores and `other=0` in loads"
         )
 
-    def _launch(self, runs: Sequence[Run], alteration: Alteration | None = None) -> Verdict:
+    def _launch(
+        self, runs: Sequence[Run], alteration: Alteration | None = None, routine: bool = False
+    ) -> Verdict:
         assert self.profile.device
         target = self.profile.device.target
-        outcome = self._paid(Lane.DEVICE, self.workers.launch([case for case, _ in runs], alteration))
+        cases = [case for case, _ in runs]
+        outcome = self._paid(Lane.DEVICE, self.workers.launch(cases, alteration, routine=routine))
         if outcome.status is Status.OK:
             return _compared(Kind.WRONG_RESULT, runs, outcome, target)
         if outcome.status is Status.REJECTED or _NO_MEMORY.search(outcome.message):
@@ -139,9 +151,9 @@ class Judge:
         identity = Identity(Kind.DEVICE_FAULT, "hang" if outcome.status is Status.TIMEOUT else "", cause)
         return Verdict.failed(Failure(identity, case, target, message, outcome.log))
 
-    def interpret_plainly(self, case: Case, evaluation: Evaluation) -> Verdict:
+    def interpret_plainly(self, case: Case, evaluation: Evaluation, seconds: float | None = None) -> Verdict:
         """With no allowance for standing faults."""
-        outcome = self._paid(Lane.INTERPRETER, self.workers.interpret(case))
+        outcome = self._paid(Lane.INTERPRETER, self.workers.interpret(case, seconds))
         if outcome.status is Status.OK:
             return _compared(Kind.INTERPRETER, [(case, evaluation)], outcome, None)
         if outcome.status is Status.TIMEOUT:

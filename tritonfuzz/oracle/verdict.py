@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..case import Case
-from ..stacks import Profile, Target
+from ..stacks import Code, Profile, Target
 from .compare import Mismatch
 
 
@@ -25,6 +25,8 @@ class Kind(StrEnum):
     COMPILE_CRASH = "compile-crash"
     COMPILE_HANG = "compile-hang"
     INTERPRETER = "interpreter"
+    SLOW_CODE = "slow-code"
+    KERNEL_BUG = "kernel-bug"
 
     @property
     def lane(self) -> Lane:
@@ -70,6 +72,8 @@ class Result(StrEnum):
     """It ran, but no output lane was exact or tightly bounded."""
     SKIPPED = "skipped"
     """The interpreter ran out of time."""
+    REPEATED = "repeated"
+    """The compile stopped early, since its optimised IR had been seen."""
     EXCUSED = "excused"
     """It failed only while the kernel relied on something that Triton does not promise."""
 
@@ -79,6 +83,8 @@ class Verdict:
     result: Result
     reason: str = ""
     failure: Failure | None = None
+    code: Code | None = None
+    """What a compile that passed has made."""
 
     @classmethod
     def failed(cls, failure: Failure) -> "Verdict":

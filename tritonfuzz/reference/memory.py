@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..case import Array, Buffer, Launch, Site
-from .errors import Invalid
+from .errors import Invalid, Unknown
 from .rounding import reinterpreted, settled
 from .values import NEGLIGIBLE, UNDEFINED, Tensor
 
@@ -45,8 +45,14 @@ def _base(buffer: Buffer, number: int) -> int:
 
 
 def pointers(launch: Launch) -> dict[str, Tensor]:
-    buffers = enumerate(launch.buffers.values())
-    return {buffer.name: Tensor(buffer.dtype.pointer, _base(buffer, number)) for number, buffer in buffers}
+    bases = {buffer.name: _base(buffer, number) for number, buffer in enumerate(launch.buffers.values())}
+    found = {name: Tensor(buffer.dtype.pointer, bases[name]) for name, buffer in launch.buffers.items()}
+    for name, alias in launch.aliases.items():
+        size = launch.buffers[alias.of].dtype.numpy.itemsize
+        if alias.dtype.numpy.itemsize != size or alias.offset % size:
+            raise Unknown(f"{name} shares memory with {alias.of}, whose elements have another size")
+        found[name] = Tensor(alias.dtype.pointer, bases[alias.of] + alias.offset // size)
+    return found
 
 
 class Accesses:

@@ -48,7 +48,7 @@ class Walker(Expressions):
         """The kernel's parameters as the JIT binds them. Module-level constants are set on the way."""
         program, launch = self.case.program, self.case.launch
         self.block([node for node in program.tree.body if not isinstance(node, ast.FunctionDef)])
-        arguments: Scope = dict(pointers(launch))
+        arguments: Scope = {name: p for name, p in pointers(launch).items() if name in program.parameters}
         kept = unspecialised(program.kernel)
         for parameter in program.kernel.args.args:
             argument = launch.get(parameter.arg)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..campaign import Setting
-from ..case import Buffer, Case
+from ..case import Alias, Buffer, Case
 from ..oracle import Kind, Lane, Result
 from ..oracle.compare import Symptom
 from ..reference.values import NEGLIGIBLE
@@ -159,6 +159,8 @@ def described(case: Case) -> str:
             text = f"# {argument.name}: {argument.dtype.numpy.name}{list(argument.shape)}"
             text += f", strides {argument.strides}" * (len(argument.shape) > 1)
             lines.append(text + f", {argument.offset} elements past alignment" * bool(argument.offset))
+        elif isinstance(argument, Alias):
+            lines.append(f"# {argument.name}: {argument.offset} bytes into {argument.of}")
         else:
             lines.append(f"# {argument.name} = {argument.value!r}")
     return "\n".join([case.program.text, *lines])

@@ -4,7 +4,7 @@ import ast
 import textwrap
 
 from ..campaign import Setting
-from ..case import Buffer, Case
+from ..case import Alias, Buffer, Case
 from ..mutations import Variant
 from ..oracle import Kind, Lane
 from ..oracle.compare import Mismatch
@@ -12,8 +12,9 @@ from ..reference import Evaluation
 from ..stacks import Target
 from ..stacks.worker.shim import INDEX_SHIM
 from ..triage import Finding
-from .literals import WIDTH, number
-from .tensors import tensor_lines, torch_type
+from .literals import number
+from .preamble import preamble
+from .tensors import alias_lines, tensor_lines, torch_type
 
 _TENSOR = """\
 def tensor(values, dtype):
@@ -202,7 +203,7 @@ def _launch_script(
     check = (_CHECK_BOUNDS if lines.bounded else _CHECK_BITS) + _PRINT
     if device == "cpu" and not (before or watchdog):
         modules.remove("os")
-    head = _head(about, modules, before, [], setting)
+    head = preamble(about, case, modules, before, [], setting)
     return "\n\n".join(
         [f"{head}\n" + "\n".join(after).rstrip() + "\n", case.program.text, _TENSOR, check, main, _ENDING]
     )
@@ -214,6 +215,7 @@ def _compile_script(about: list[str], case: Case, target: Target, setting: Setti
         + f"[{buffer.offset}:]" * bool(buffer.offset)
         for name, buffer in case.launch.buffers.items()
     ]
+    make += alias_lines(case)
     if target.backend == "hip":
         make.insert(0, 'os.environ.setdefault("TRITON_HIP_LLD_PATH", "/bin/true")  # Nothing needs linking.')
     main = _COMPILE.format(
@@ -223,23 +225,8 @@ def _compile_script(about: list[str], case: Case, target: Target, setting: Setti
         seconds=2 * setting.limits.compile_seconds + 5,
     )
     imports = ["from triton.backends.compiler import GPUTarget"]
-    head = _head(about, ["multiprocessing", "os", "signal", "sys"], [], imports, setting)
+    head = preamble(about, case, ["multiprocessing", "os", "signal", "sys"], [], imports, setting)
     return "\n\n".join([head, case.program.text, main, _ENDING])
-
-
-def _head(
-    about: list[str], modules: list[str], before: list[str], imports: list[str], setting: Setting
-) -> str:
-    paragraphs = (text.replace("\\", "\\\\").replace('"""', "'''") for text in about)
-    docstring = "\n\n".join(textwrap.fill(text, WIDTH - 4, break_long_words=False) for text in paragraphs)
-    own = [f"import {name}  # noqa: F401  # isort: skip" for name in setting.stack.imports]
-    groups = [
-        [f'"""{docstring}\n"""'],
-        [f"import {name}" for name in modules],
-        before,
-        [*own, "import torch", "import triton", "import triton.language as tl", *imports],
-    ]
-    return "\n\n".join("\n".join(group) for group in groups if group) + "\n"
 
 
 def _allocator(case: Case, device: str) -> list[str]:
@@ -250,7 +237,7 @@ def _allocator(case: Case, device: str) -> list[str]:
 
 def _call(function: str, case: Case, *extra: str) -> str:
     arguments = [case.launch[name] for name in case.program.parameters]
-    texts = [a.name if isinstance(a, Buffer) else number(a.value) for a in arguments]
+    texts = [a.name if isinstance(a, Buffer | Alias) else number(a.value) for a in arguments]
     options = (f"{name}={value!r}" for name, value in case.launch.options.items())
     return f"{function}({', '.join([*texts, *extra, *options])})"
 

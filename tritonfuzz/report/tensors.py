@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..case import Buffer, Case, dtypes
+from ..case import Alias, Buffer, Case, dtypes
 from ..case.image import GUARD
 from ..oracle.compare import Mismatch, Symptom
 from ..reference import Evaluation, Expected
@@ -24,7 +24,7 @@ class Lines:
     """Whether some check allows for rounding."""
 
 
-def torch_type(buffer: Buffer) -> str:
+def torch_type(buffer: Buffer | Alias) -> str:
     return f"torch.{buffer.dtype.numpy.name}"
 
 
@@ -59,7 +59,20 @@ def tensor_lines(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) 
                 check.append(f"bounds = {listed(bounds, lead=9)}")
             check.append(f'ok &= check("{name}", {storage}, expected{", bounds" * bool(bounds)})')
             bounded |= bool(bounds)
-    return Lines(make, check, bounded)
+    return Lines(make + alias_lines(case), check, bounded)
+
+
+def alias_lines(case: Case) -> list[str]:
+    """They follow the lines that make the buffers."""
+    lines = []
+    for name, alias in case.launch.aliases.items():
+        dtype = case.launch.buffers[alias.of].dtype
+        if alias.dtype is dtype:
+            start = alias.offset // dtype.numpy.itemsize
+            lines.append(f"{name} = {alias.of}" + f"[{start}:]" * bool(start))
+        else:
+            lines.append(f"{name} = {alias.of}.view(torch.uint8)[{alias.offset}:].view({torch_type(alias)})")
+    return lines
 
 
 def _whole_numbers(values: list[Any]) -> bool:

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from ..case import Argument, Array, Buffer, Case, Constexpr, DType, Launch, Program, Role, Scalar
+from ..case import Argument, Array, Case, Constexpr, DType, Launch, Program, Role, Scalar
 from ..case.inputs import draw_inputs
 from ..case.syntax import is_constexpr
 from ..choices import Choices
@@ -225,7 +225,7 @@ def _numbers(launch: Launch) -> dict[str, Any]:
     return {
         a.name: np.float32(a.value) if isinstance(a, Scalar) and isinstance(a.value, float) else a.value
         for a in launch.arguments
-        if not isinstance(a, Buffer)
+        if isinstance(a, Scalar | Constexpr)
     }
 
 

@@ -1,6 +1,6 @@
 """Compilers under test, and the worker processes in which they run."""
 
-from .outcome import Outcome, Status
+from .outcome import Code, Outcome, Status
 from .probes import Device, Profile
 from .process import Worker
 from .scripts import Replay, ScriptResult, run_script
@@ -8,6 +8,7 @@ from .stack import Stack, Target
 from .workers import Limits, Workers
 
 __all__ = [
+    "Code",
     "Device",
     "Limits",
     "Outcome",

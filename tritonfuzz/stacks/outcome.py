@@ -8,10 +8,26 @@ class Status(StrEnum):
     OK = "ok"
     REJECTED = "rejected"
     """The front end refused the kernel, or the device lacks the resources for it."""
+    REPEATED = "repeated"
+    """A routine compile stopped early, since its optimised IR had been seen."""
     ERROR = "error"
     """An exception after the front end had accepted the kernel."""
     DIED = "died"
     TIMEOUT = "timeout"
+
+
+@dataclass(frozen=True)
+class Code:
+    """What a compile made. A backend may lack any part."""
+
+    ttgir: str = ""
+    assembly: str = ""
+    """PTX or AMDGCN."""
+    binary: bytes = b""
+    shared: int = 0
+    """Bytes of shared memory."""
+    digest: bytes = b""
+    """Of the optimised IR, after a routine compile."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +42,7 @@ class Outcome:
     """The memory image after each launch that finished."""
     ir: str = ""
     """The front end's output, where only that was asked for."""
+    code: Code | None = None
     cpu_seconds: float = 0.0
 
     @property

@@ -48,6 +48,7 @@ class Worker:
             "role": self._role,
             "fd": theirs.fileno(),
             "imports": stack.imports,
+            "setup": stack.setup,
             "device": stack.device,
         }
         try:

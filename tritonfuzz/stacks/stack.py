@@ -25,6 +25,8 @@ class Stack:
     imports: tuple[str, ...] = ()
     """Modules that workers and reproducers import before Triton, such as a vendor's torch plug-in."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    setup: str = ""
+    """Python source that workers and reproducers run after those imports."""
 
     def environ(self) -> dict[str, str]:
         """The environment in which the stack's Python runs."""

@@ -8,9 +8,9 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from ..case import Buffer, Case
+from ..case import Alias, Buffer, Case
 from ..case.image import Image
-from .outcome import Outcome, Status
+from .outcome import Code, Outcome, Status
 from .pipeline import Alteration
 from .probes import Profile, probe
 from .process import Worker
@@ -69,27 +69,38 @@ class Workers:
         for_launch: bool = False,
         seconds: float | None = None,
         alteration: Alteration | None = None,
+        routine: bool = False,
     ) -> Outcome:
-        """Compiles as the JIT would for these arguments. A later `launch` finds the result cached."""
+        """Compiles as the JIT would for these arguments. A later `launch` finds the result cached.
+
+        A `routine` compile is one of a campaign's thousands: it stops at optimised IR that has been seen.
+        """
         seconds = seconds or self.limits.compile_seconds
-        request = _request([case], with_memory=False) | {
+        request = request_for([case], with_memory=False) | {
             "target": astuple(_target(target)),
             "front_end_only": front_end_only,
             "for_launch": for_launch,
+            "routine": routine,
             "alteration": alteration and alteration.message,
             "cpu_seconds": seconds,
             "seconds": 4 * seconds + 10,
         }
         return _outcome(self.compiler.call(request))
 
-    def interpret(self, case: Case) -> Outcome:
-        seconds = self.limits.interpret_seconds
-        request = _request([case]) | {"cpu_seconds": seconds, "seconds": 10 * seconds}
+    def interpret(self, case: Case, seconds: float | None = None) -> Outcome:
+        seconds = seconds or self.limits.interpret_seconds
+        request = request_for([case]) | {"cpu_seconds": seconds, "seconds": 10 * seconds}
         return _outcome(self.interpreter.call(request))
 
-    def launch(self, cases: Sequence[Case], alteration: Alteration | None = None) -> Outcome:
-        """Runs one kernel on several input sets, in order, up to the first that fails."""
-        request = _request(cases) | {
+    def launch(
+        self, cases: Sequence[Case], alteration: Alteration | None = None, *, routine: bool = False
+    ) -> Outcome:
+        """Runs one kernel on several input sets, in order, up to the first that fails.
+
+        A `routine` launch may share a launcher with other kernels, so a failure must be seen again without.
+        """
+        request = request_for(cases) | {
+            "routine": routine,
             "alteration": alteration and alteration.message,
             "seconds": self.limits.launch_seconds,
         }
@@ -100,7 +111,7 @@ def _target(target: Target | str) -> Target:
     return Target.parse(target) if isinstance(target, str) else target
 
 
-def _request(cases: Sequence[Case], with_memory: bool = True) -> Message:
+def request_for(cases: Sequence[Case], with_memory: bool = True) -> Message:
     """Plain Python types only, since the worker may be another Python with another NumPy."""
     launches = []
     for case in cases:
@@ -111,7 +122,7 @@ def _request(cases: Sequence[Case], with_memory: bool = True) -> Message:
                 "grid": case.launch.grid_size,
                 "memory": image.memory.tobytes() if with_memory else b"",
                 "arguments": [
-                    (a.dtype.numpy.name, image.starts[a.name]) if isinstance(a, Buffer) else a.value
+                    (a.dtype.numpy.name, image.starts[a.name]) if isinstance(a, Buffer | Alias) else a.value
                     for a in arguments
                 ],
             }
@@ -126,4 +137,5 @@ def _request(cases: Sequence[Case], with_memory: bool = True) -> Message:
 
 
 def _outcome(reply: Message) -> Outcome:
-    return Outcome(**{**reply, "status": Status(reply["status"])})
+    code = Code(**reply["code"]) if "code" in reply else None
+    return Outcome(**{**reply, "status": Status(reply["status"]), "code": code})

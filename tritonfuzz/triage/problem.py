@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..case import Buffer, Case, Constexpr, site_of
+from ..case import Alias, Buffer, Case, Scalar, site_of
 from ..errors import CannotRun
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
 from ..oracle.harden import harden, relies_on_custom
@@ -182,7 +182,8 @@ class Problem:
             if isinstance(argument, Buffer):
                 contents = argument.data is not None and argument.data.tobytes()
                 parts.append((argument.dtype, argument.offset, runs and (argument.span, hash(contents))))
+            elif isinstance(argument, Scalar) and not runs:
+                parts.append(argument.specialisation)
             else:
-                exact = runs or isinstance(argument, Constexpr)
-                parts.append(repr(argument.value) if exact else argument.specialisation)  # type: ignore[union-attr]
+                parts.append(argument if isinstance(argument, Alias) else repr(argument.value))
         return tuple(parts)

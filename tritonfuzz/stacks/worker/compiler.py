@@ -121,7 +121,17 @@ def serve(request: dict[str, Any]) -> dict[str, Any]:
         return {"status": "ok", "ir": compiled.asm["ttir"]}  # It was in the cache.
     if request["for_launch"]:
         _build_launcher(compiled)
-    return {"status": "ok"}
+    return {"status": "ok", "code": _code(compiled)}
+
+
+def _code(compiled: Any) -> dict[str, Any]:
+    made = getattr(compiled, "asm", {})
+    return {
+        "ttgir": made.get("ttgir", ""),
+        "assembly": made.get("ptx") or made.get("amdgcn", ""),
+        "binary": made.get("cubin") or made.get("hsaco", b""),
+        "shared": getattr(getattr(compiled, "metadata", None), "shared", 0),
+    }
 
 
 def _build_launcher(compiled: Any) -> None:

@@ -1,6 +1,7 @@
 """A warm process that forks a child to do the work, and forks another when that one crashes or hangs.
 
 A role is a module with `warm_up(settings)`, which runs once before any fork, and `serve(request)`.
+A request that names a `job` is served by the module of that name instead.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ def main(encoded: str) -> None:
     try:
         for name in settings["imports"]:
             importlib.import_module(name)
+        exec(compile(settings["setup"], "the set-up hook", "exec", dont_inherit=True), {})
         role = importlib.import_module(f"{__package__}.{settings['role']}")
         role.warm_up(settings)
     except Exception as error:
@@ -148,7 +150,8 @@ def _serve(role: Any, connection: Connection) -> NoReturn:
             request = pickle.loads(connection.recv_bytes())
             # SIGPROF's default action ends the process even while it spins in C++.
             signal.setitimer(signal.ITIMER_PROF, request.get("cpu_seconds", 0))
-            reply = role.describe() if request.get("describe") else role.serve(request)
+            server = importlib.import_module(f"{__package__}.{request['job']}") if "job" in request else role
+            reply = server.describe() if request.get("describe") else server.serve(request)
             signal.setitimer(signal.ITIMER_PROF, 0)
             sys.stdout.flush()
             sys.stderr.flush()

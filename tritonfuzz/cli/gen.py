@@ -1,0 +1,36 @@
+"""The `gen` command."""
+
+from pathlib import Path
+
+import click
+
+from ..campaign import Setting, Source
+from ..campaign.variants import draw_variant
+from ..choices import SeededChoices
+from ..report import write_case
+from ..stacks import Stack, Workers
+from .options import (
+    FOLDER,
+    Targets,
+    source_option,
+    stack_options,
+)
+
+
+@click.command()
+@click.option("--count", type=click.IntRange(min=1), default=10, show_default=True)
+@click.option(
+    "--seed", type=int, default=0, show_default=True, help="A campaign with this seed runs the same cases."
+)
+@click.option("--out", type=FOLDER, required=True)
+@source_option
+@stack_options
+def gen(count: int, seed: int, out: Path, source: Source, stack: Stack, targets: Targets) -> None:
+    """Write cases as standalone scripts that check their own results."""
+    out.mkdir(parents=True, exist_ok=True)
+    with Workers(stack) as workers:
+        setting = Setting(stack, workers.probe(targets), workers.limits)
+    for index in range(count):
+        variant = draw_variant(SeededChoices(seed, index), source, setting.profile.dialect)
+        write_case(variant, setting, out / f"case_{seed}_{index:05}.py")
+    click.echo(f"Wrote {count} scripts to {out}.")

@@ -1,0 +1,32 @@
+"""The `known` command."""
+
+from pathlib import Path
+
+import click
+
+from ..campaign.single import load_stored
+from ..errors import CannotRun
+from ..triage.known import listed_bugs, mark_known, shipped_bugs
+from .options import (
+    EXISTING,
+    known_option,
+)
+
+
+@click.command()
+@click.argument("path", type=EXISTING, required=False)
+@click.option("--link", metavar="URL", help="Where the bug is tracked.")
+@known_option
+def known(path: Path | None, link: str | None, known_list: Path) -> None:
+    """Mark a finding as known, so that it fails no later run. With no PATH, list the known bugs."""
+    if path is None:
+        for bug in (*listed_bugs(known_list), *shipped_bugs()):
+            click.echo(f"{bug.suspect.signature.id:26} {bug.link}")
+        return
+    if not link:
+        raise click.UsageError("Say where the bug is tracked, with --link.")
+    suspect = load_stored(path).suspect
+    if suspect is None:
+        raise CannotRun(f"{path} is a case, not a finding.")
+    mark_known(known_list, suspect, link)
+    click.echo(f"{suspect.signature.id} is now in {known_list}.")

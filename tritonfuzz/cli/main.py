@@ -1,0 +1,58 @@
+"""The entry point. Exit status: 0 nothing new, 1 new findings, 2 could not run."""
+
+import importlib
+import pkgutil
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+import click
+
+from .. import __version__
+from ..errors import CannotRun
+
+
+class _Commands(click.Group):
+    """A command lives in the module of its own name, which is imported only when it is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _modules() if self.get_command(ctx, name)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _modules():
+            return None
+        found = getattr(importlib.import_module(f".{cmd_name}", __package__), cmd_name, None)
+        return found if isinstance(found, click.Command) else None
+
+
+def _modules() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="tritonfuzz")
+def cli() -> None:
+    """A differential-testing fuzzer for Triton compilers.
+
+    Exit status: 0 nothing new, 1 new findings, 2 could not run.
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    try:
+        sys.exit(cli.main(arguments, "tritonfuzz", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        click.echo(error.format_message(), err=True)
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+    except CannotRun as error:
+        click.echo(str(error), err=True)
+    except OSError as error:
+        click.echo(
+            f"Cannot use {error.filename}: {error.strerror}." if error.filename else f"{error}.", err=True
+        )
+    except Exception:
+        traceback.print_exc()  # Status 1 would pass for a finding.
+    sys.exit(2)
