@@ -1,16 +1,17 @@
 """The `bisect` command."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from ..errors import CannotRun
 from ..stacks import Stack
-from ..stacks.releases import check_triton, is_release, last_patches, locate_triton, release_order
+from ..stacks.releases import is_release, last_patches, release_order
 from ..triage import bisect as triage
 from ..triage.bisect import Answer, Row
-from .options import cores, python_path
+from .options import StackOptions, cores, stack_parts
 
 _NOTE_WIDTH = 120
 
@@ -28,36 +29,34 @@ _NOTE_WIDTH = 120
     "--stack",
     "stacks",
     multiple=True,
-    metavar="VERSION|FOLDER",
-    help="A release, or a folder holding triton/. Repeatable, oldest first; follows any --release.",
+    metavar="NAME|VERSION|FOLDER",
+    help="A named stack, a release or a folder. Repeatable, oldest first; follows any --release.",
 )
 @click.option("--jobs", type=click.IntRange(min=1), help="Scripts to run at once.  [default: all cores]")
-@click.option("--python", metavar="PATH", help="The Python of another environment, such as a vendor's.")
-@click.option(
-    "--device", default="auto", show_default=True, metavar="auto|none", help="`none` hides any GPU."
-)
+@stack_parts
 def bisect(
-    path: Path,
-    releases: tuple[str, ...],
-    stacks: tuple[str, ...],
-    jobs: int | None,
-    python: str | None,
-    device: str,
+    path: Path, releases: tuple[str, ...], stacks: tuple[str, ...], jobs: int | None, options: StackOptions
 ) -> int:
     """On which releases does a reproducer fail? Exits 1 if on any, and 2 if it ran on none."""
     script = path / "repro.py" if path.is_dir() else path
     if script.suffix != ".py" or not script.is_file():
         raise CannotRun(f"{path} is neither a Python script nor a finding's folder.")
-    interpreter = python_path(python)
+    if options.entry.triton:
+        raise CannotRun("--triton would make every row the same: name each Triton with --release or --stack.")
     for release in releases:
         if not is_release(release):
             raise CannotRun(f"--release {release} is not a release number, such as 3.6.0.")
     for name in stacks:
-        check_triton(name, "--stack")
-    names = [*sorted(set(releases), key=release_order), *stacks] or last_patches(interpreter)
+        options.checked(name)
+    given = StackOptions(options.entry).checked()
+    names = [*sorted(set(releases), key=release_order), *stacks]
+    names = names or last_patches(given.get("python", Stack().python))
 
     def stack_of(name: str) -> Stack:
-        return Stack(interpreter, locate_triton(name, interpreter, lambda t: click.echo(t, err=True)), device)
+        # A release needs no settings file, so a damaged one is not in its way.
+        if name in stacks:
+            return options.stack(name)
+        return StackOptions(replace(options.entry, triton=name)).stack()
 
     rows, width = [], max(map(len, names))
     for row in triage.bisect(script, names, stack_of, jobs or cores()):

@@ -3,9 +3,8 @@
 import functools
 import os
 import re
-import shutil
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,19 @@ import click
 from ..campaign import Source
 from ..errors import CannotRun
 from ..stacks import Limits, Stack, Target
-from ..stacks.releases import locate_triton
+from ..stacks.releases import holds_triton, is_release
+from ..stacks.settings import (
+    FILE_NAME,
+    Entry,
+    Settings,
+    assembled,
+    find_settings,
+    named_fields,
+    read_settings,
+    stack_fields,
+    suggestion,
+)
+from ..stacks.variables import check_variable
 
 Command = Callable[..., Any]
 Targets = tuple[Target, ...]
@@ -39,47 +50,131 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def python_path(name: str | None) -> Path:
-    """What `--python` names. A virtual environment's Python is a link, and must stay one."""
-    executable = shutil.which(os.path.expanduser(name)) if name else sys.executable
-    if executable is None:
-        raise CannotRun(f"--python {name} is not an executable.")
-    return Path(executable).absolute()
+@dataclass(frozen=True)
+class StackOptions:
+    """What the command line says about stacks, but for `--stack`. It overrides the settings file."""
+
+    entry: Entry = field(default_factory=Entry)
+    config: Path | None = None
+
+    def stack(self, name: str | None = None) -> Stack:
+        """The stack that a `--stack` value means: a name in the settings file, a release or a folder."""
+        return assembled(self.checked(name), lambda text: click.echo(text, err=True))
+
+    def checked(self, name: str | None = None) -> dict[str, Any]:
+        """The stack's fields. It raises for any mistake of the user's, and installs nothing."""
+        given = stack_fields(self.entry, Path.cwd(), "--")
+        if name is None:
+            if self.config:
+                raise CannotRun(f"Say which stack with --stack. {_listing(self.settings())}")
+            return given
+        settings = self.settings()
+        if settings and name in settings.stacks:
+            return named_fields(settings, name, given)
+        if not (is_release(name) or holds_triton(name)):
+            hint = suggestion(name, settings.stacks) if settings else ""
+            raise CannotRun(
+                f"--stack {name} is neither a release number nor a folder that holds triton/, "
+                f"nor a stack's name. {hint or _listing(settings)}"
+            )
+        if self.entry.triton:
+            raise CannotRun(f"--stack {name} and --triton {self.entry.triton} each name a Triton: give one.")
+        return {**given, "triton": name}
+
+    def settings(self) -> Settings | None:
+        path = self.config or find_settings(Path.cwd())
+        return read_settings(path) if path else None
+
+
+def _listing(settings: Settings | None) -> str:
+    if settings is None:
+        return f"There is no {FILE_NAME} here or above."
+    return f"{settings.path} names {', '.join(settings.stacks) or 'none'}."
+
+
+def _variables(context: click.Context, parameter: click.Parameter, pairs: Sequence[str]) -> dict[str, str]:
+    variables = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise CannotRun(f"--env {name} has no value: write --env {name}=VALUE.")
+        check_variable(name)
+        variables[name] = value.replace("$", "$$")  # The shell has had its turn.
+    return variables
+
+
+_STACK_PARTS = (
+    click.option(
+        "--config",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        help=f"The file that names stacks.  [default: {FILE_NAME}, here or above]",
+    ),
+    click.option(
+        "--triton", metavar="VERSION|FOLDER", help="A release to install once, or a folder holding triton/."
+    ),
+    click.option("--python", metavar="PATH", help="The Python of another environment, such as a vendor's."),
+    click.option("--device", metavar="auto|none|NAME", help="A torch device.  [default: auto]"),
+    click.option(
+        "--target",
+        "targets",
+        multiple=True,
+        metavar="TARGET",
+        help="Compile for this too: cuda:90, hip:gfx942. Repeatable.",
+    ),
+    click.option(
+        "--import", "imports", multiple=True, metavar="MODULE", help="Import this before Triton. Repeatable."
+    ),
+    click.option(
+        "--env",
+        "environment",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_variables,
+        help="Set this for the stack's Python. Repeatable.",
+    ),
+    click.option("--setup", metavar="CODE|FILE.py", help="Python to run after those imports."),
+)
+
+
+def stack_parts(command: Command) -> Command:
+    """Gives `options`, a `StackOptions`, to a command that declares its own, repeatable `--stack`."""
+
+    @functools.wraps(command)
+    def with_options(
+        config: Path | None,
+        triton: str | None,
+        python: str | None,
+        device: str | None,
+        targets: tuple[str, ...],
+        imports: tuple[str, ...],
+        environment: dict[str, str],
+        setup: str | None,
+        **rest: Any,
+    ) -> Any:
+        entry = Entry(
+            python or None, triton or None, device, imports or None, targets or None, setup, environment
+        )
+        return command(options=StackOptions(entry, config), **rest)
+
+    decorated: Command = with_options
+    for option in reversed(_STACK_PARTS):
+        decorated = option(decorated)
+    return decorated
 
 
 def stack_options(command: Command) -> Command:
     """Gives the command `stack` and `targets`."""
 
     @click.option(
-        "--triton", metavar="VERSION|FOLDER", help="A release to install once, or a folder holding triton/."
+        "--stack",
+        "stack_name",
+        metavar="NAME",
+        help=f"A stack in {FILE_NAME}, a release or a folder. The options below override it.",
     )
-    @click.option("--python", metavar="PATH", help="The Python of another environment, such as a vendor's.")
-    @click.option(
-        "--device", default="auto", show_default=True, metavar="auto|none|NAME", help="A torch device."
-    )
-    @click.option(
-        "--target",
-        "targets",
-        multiple=True,
-        metavar="TARGET",
-        help="Compile for this too: cuda:90, hip:gfx942. Repeatable.",
-    )
-    @click.option(
-        "--import", "imports", multiple=True, metavar="MODULE", help="Import this before Triton. Repeatable."
-    )
+    @stack_parts
     @functools.wraps(command)
-    def with_stack(
-        triton: str | None,
-        python: str | None,
-        device: str,
-        targets: tuple[str, ...],
-        imports: tuple[str, ...],
-        **rest: Any,
-    ) -> Any:
-        parsed = tuple(map(Target.parse, targets))
-        path = python_path(python)
-        folder = locate_triton(triton, path, lambda text: click.echo(text, err=True)) if triton else None
-        return command(stack=Stack(path, folder, device, imports), targets=parsed, **rest)
+    def with_stack(stack_name: str | None, options: StackOptions, **rest: Any) -> Any:
+        stack = options.stack(stack_name)
+        return command(stack=stack, targets=stack.targets, **rest)
 
     return with_stack
 

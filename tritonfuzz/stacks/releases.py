@@ -35,19 +35,19 @@ def last_patches(python: Path) -> list[str]:
     return [name for minor, name in last.items() if minor >= (3, 0)] or list(_LAST_PATCHES)
 
 
-def _holds_triton(name: str) -> bool:
+def holds_triton(name: str) -> bool:
     return (Path(name).expanduser() / "triton" / "__init__.py").is_file()
 
 
-def check_triton(name: str, option: str = "--triton") -> None:
-    if not (_holds_triton(name) or is_release(name)):
-        raise CannotRun(f"{option} {name} is neither a release number nor a folder that holds triton/.")
+def check_triton(name: str, as_written: str) -> None:
+    if not (holds_triton(name) or is_release(name)):
+        raise CannotRun(f"{as_written} is neither a release number nor a folder that holds triton/.")
 
 
 def locate_triton(name: str, python: Path, announce: Callable[[str], None]) -> Path:
     """The folder that holds `triton/`, for a folder's path or a release's number."""
-    check_triton(name)
-    if _holds_triton(name):
+    check_triton(name, f"--triton {name}")
+    if holds_triton(name):
         return Path(name).expanduser().resolve()
     tag = _run([python, "-c", "import sys; print(sys.implementation.cache_tag)"], f"run {python}").strip()
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tritonfuzz"
@@ -63,10 +63,10 @@ def _install(version: str, python: Path, folder: Path) -> None:
     if re.match(r"3\.[01]\b", version):
         packages.append("numpy<2")  # With NumPy 2, their interpreters lose every store.
     uv = shutil.which("uv")
-    has_pip = subprocess.run([python, "-c", "import pip"], capture_output=True).returncode == 0
+    has_pip = not subprocess.run([python, "-c", "import pip"], capture_output=True, env=_environ()).returncode
     installer: list[str | Path] = [python, "-m", "pip", "install"]
     if uv and not has_pip:
-        installer = [uv, "pip", "install", "--python", python]
+        installer = [uv, "pip", "install", "--compile-bytecode", "--python", python]
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
@@ -79,9 +79,14 @@ def _install(version: str, python: Path, folder: Path) -> None:
         raise CannotRun(f"Cannot install Triton {version} into {folder}: {error.strerror}.") from error
 
 
+def _environ() -> dict[str, str]:
+    """The Python may be a vendor's, and its files are not ours to add to."""
+    return {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+
+
 def _run(command: list[str | Path], purpose: str) -> str:
     try:
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = subprocess.run(command, capture_output=True, text=True, env=_environ())
     except OSError as error:
         raise CannotRun(f"Cannot {purpose}: {error.strerror}.") from error
     if done.returncode:
