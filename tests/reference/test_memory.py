@@ -41,14 +41,13 @@ def _evaluate(body):
         ("tl.store(out + pid, tl.load(out + 1 - pid))", 2, "another program"),
         ("tl.store(out + i, tl.load(out + i) + 1)", 2, "another program"),
         ("tl.store(out + pid, 1)\ntl.debug_barrier()\ntl.load(out)", 2, "another program"),
-        ("tl.store(out + i, i)\ntl.load(out + i)", 1, "no barrier"),
-        ("tl.store(out + i, i)\ntl.store(out + i, -i)", 1, "no barrier"),
+        ("tl.store(out + i, i)\ntl.load(out + 3 - i)", 1, "no barrier"),
+        ("tl.store(out + i, i)\ntl.store(out + 3 - i, i)", 1, "no barrier"),
         ("tl.store(out + i, tl.load(out + 3 - i))", 1, "no barrier"),
         ("tl.store(out + i, tl.load(out + i * 0))", 1, "no barrier"),
         ("tl.atomic_add(out, 1)\ntl.load(out)", 1, "earlier atomic"),
         ("tl.store(out, 0)\ntl.atomic_add(out, 1)", 1, "earlier store"),
         ("tl.atomic_load(out)\ntl.store(out, 1)", 1, "earlier load"),
-        ("if tl.atomic_add(out, 1) > 0:\n    pass", 2, "reaches a branch"),
     ],
 )
 def test_undefined_behaviour_is_invalid(body, grid, reason):

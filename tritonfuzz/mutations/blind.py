@@ -15,6 +15,6 @@ def evaluate_blind(case: Case, dialect: Dialect, *, record: bool = False) -> Eva
     """Raises `NotApplicable` if the accesses depend on the inputs, leave their buffers or race."""
     inputs = [replace(b, data=None) for b in case.launch.buffers.values() if b.role is not Role.FIXED]
     try:
-        return evaluate(case.with_arguments(*inputs), dialect, record=record)
+        return evaluate(case.with_arguments(*inputs), dialect, record=record, explain=False)
     except Unevaluable as error:
         raise NotApplicable from error

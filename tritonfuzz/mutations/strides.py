@@ -15,7 +15,7 @@ from ..case.launch import row_major
 from ..case.program import Edit
 from ..case.syntax import expression
 from ..reference import Facts, Rejected, Tensor, Tile, survey
-from ..reference.memory import pointers
+from ..reference.regions import pointers, width
 from .blind import evaluate_blind
 from .code import (
     INDEX_TYPES,
@@ -114,7 +114,7 @@ def _trace(case: Case, facts: Facts) -> list[Array]:
     values = evaluate_blind(case, facts.dialect, record=True).values
     bases = pointers(case.launch)
     addresses = np.concatenate(
-        [bases[n].values + b.positions.ravel() for n, b in case.launch.buffers.items()]
+        [bases[n].values + b.positions.ravel() * width(b.dtype) for n, b in case.launch.buffers.items()]
     )
     order = np.argsort(addresses)
     ascending, trace = addresses[order], []

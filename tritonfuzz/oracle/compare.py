@@ -54,7 +54,7 @@ def compare(case: Case, evaluation: Evaluation, memory: bytes) -> Mismatch | Non
         if (wrong := outside(buffer.dtype, expected, actual)).any():
             untouched = buffer.data is None and not elements[buffer.positions[wrong]].any()
             return Mismatch(Symptom.UNWRITTEN if untouched else Symptom.WRONG, name, wrong, actual)
-        elements[buffer.positions[expected.written]] = False
+        elements[buffer.positions[expected.written | evaluation.partial]] = False
     if not changed.any():
         return None
     first = int(changed.argmax())

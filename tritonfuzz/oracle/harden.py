@@ -9,11 +9,11 @@ from ..reference import Dialect, Evaluation, survey
 
 
 def relies_on_custom(evaluation: Evaluation) -> bool:
-    return bool(evaluation.in_place or evaluation.zero_filled)
+    return bool(evaluation.in_place or evaluation.unordered or evaluation.zero_filled)
 
 
 def harden(case: Case, evaluation: Evaluation, dialect: Dialect) -> Case:
-    """The case with `other=0` in each load that counted on it, and a barrier before each in-place store."""
+    """The case with `other=0` in each load that counted on it, and barriers between a lane's accesses."""
     for site in sorted(evaluation.zero_filled):
         facts = survey(case, dialect)
         load, tile = facts.calls[site], facts.tile(case.program[site])
@@ -21,6 +21,8 @@ def harden(case: Case, evaluation: Evaluation, dialect: Dialect) -> Case:
         zero = 0 if tile and tile.dtype.is_int else 0.0
         filling = {"other": zero} if "mask" in load.arguments else {"padding_option": ast.Constant("zero")}
         case = case.edited({site: load.with_arguments(**filling)})
+    for site in sorted(evaluation.unordered):
+        case = case.edited({site: statements("tl.debug_barrier()\nACCESS", ACCESS=case.program[site])})
     for site in sorted(evaluation.in_place):
         case = case.edited({site: _after_barrier(case, dialect, site)})
     return case

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from ..case import Array
-from .errors import Unknown
-from .memory import Memory, Region
+from ..case import Array, DType
+from .errors import Access, Unknown
+from .memory import Memory
+from .regions import Region, width
 from .rounding import reinterpreted, subnormal
 from .summation import Summation
 from .values import UNDEFINED, Tensor, either_zero, undefined_where
@@ -40,8 +42,10 @@ class _History:
 
 
 class Atomics:
-    def __init__(self, memory: Memory, contended: dict[str, Array]) -> None:
-        """`contended` is what an earlier evaluation of the same launch came to know."""
+    def __init__(self, memory: Memory, contended: Mapping[str, Array], partial: bool) -> None:
+        """`contended` is what an earlier evaluation of the same launch came to know. If only some programs
+        run, the others may contend for anything."""
+        self._partial = partial
         self._memory = memory
         self._known = contended
         self._histories: dict[str, _History] = {}
@@ -57,10 +61,10 @@ class Atomics:
         name = region.buffer.name
         if name not in self._histories:
             self._histories[name] = _History(region)
-            self._histories[name].contended |= self._known.get(name, False)
+            self._histories[name].contended |= self._known.get(name, self._partial)
         return self._histories[name]
 
-    def load(self, pointer: Tensor, mask: Array | None) -> Tensor:
+    def load(self, pointer: Tensor, mask: Array | None, by: Access) -> Tensor:
         """An atomic read. It may meet atomic updates, and its value is then undefined."""
         memory, dtype = self._memory, pointer.dtype.pointee
         assert dtype
@@ -69,15 +73,16 @@ class Atomics:
             np.full(pointer.values.size, UNDEFINED),
         )
         for region, lanes, at in memory.locate(pointer, mask, "load"):
-            held = reinterpreted(region.held(at), dtype)
+            _same_width(region, dtype)
+            held = reinterpreted(memory.read(region, at), dtype)
             values[lanes], error[lanes] = held.values, held.bound
             if region.buffer.writable:
                 memory.forbid(region, at, "load", store=region.writes)
                 history = self._history(region)
-                unknown = history.contended[at] | memory.unordered(region.atomics, at)
+                unknown = history.contended[at] | memory.concurrent(region.atomics, at)
                 error[lanes[unknown]] = UNDEFINED
                 history.observed[at[~unknown]] = True
-                region.atomic_reads.note(at, memory.epoch)
+                region.atomic_reads.note(at, memory.number(by))
         return Tensor(dtype, values.reshape(pointer.shape), error.reshape(pointer.shape))
 
     def update(
@@ -88,19 +93,21 @@ class Atomics:
         value: Tensor,
         compare: Tensor | None = None,
         *,
+        by: Access,
         result_used: bool,
     ) -> Tensor:
         """Applies the update, and returns the old values. All operands have the pointer's shape."""
         memory = self._memory
         old, old_error = np.zeros_like(value.values).flatten(), np.full(value.values.size, UNDEFINED)
         for region, lanes, at in memory.locate(pointer, mask, "atomic update"):
-            if region.buffer.dtype is not value.dtype:
+            if region.dtype is not value.dtype:
                 raise Unknown("the reference does not know atomics through a cast pointer")
             memory.forbid(region, at, "atomic update", load=region.reads, store=region.writes)
+            region.error[at] = memory.read(region, at).bound
             history = self._history(region)
-            racing = memory.unordered(region.atomics, at)
+            racing = memory.concurrent(region.atomics, at)
             contended = racing | (np.bincount(at)[at] > 1)
-            history.contended[at[contended | memory.unordered(region.atomic_reads, at)]] = True
+            history.contended[at[contended | memory.concurrent(region.atomic_reads, at)]] = True
             unknown = history.contended[at]
             old[lanes], old_error[lanes] = region.values[at], np.where(unknown, UNDEFINED, region.error[at])
             history.observed[at[~unknown]] |= result_used
@@ -121,8 +128,13 @@ class Atomics:
                 _combine(region, _COMMUTING[kind], at, operand)
             region.error[at[spoilt]] = history.sums["inherited"][at[spoilt]] = UNDEFINED
             history.kind[at] = _KINDS.index(kind)
-            region.atomics.note(at, memory.epoch)
+            region.atomics.note(at, memory.number(by))
         return Tensor(value.dtype, old.reshape(pointer.shape), old_error.reshape(pointer.shape))
+
+
+def _same_width(region: Region, dtype: DType) -> None:
+    if width(region.dtype) != width(dtype):
+        raise Unknown("the reference does not know atomics through a cast pointer")
 
 
 def _lanes(tensor: Tensor, lanes: Array) -> Tensor:

@@ -4,42 +4,63 @@ from __future__ import annotations
 
 import ast
 import itertools
+import time
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
 
 import numpy as np
 
-from ..case import Array, Case, Site, site_of
+from ..case import Array, Case, Launch, Site, site_of
 from ..case.program import walk
 from ..case.syntax import reads, writes
 from .dialect import Dialect
-from .errors import Invalid, Unevaluable, Unknown
-from .memory import Expected
+from .errors import ProgramId, TooLong, UndefinedUse, Unevaluable, Unknown
+from .memory import FinerCells, Foresight
 from .ops import Range, to_tensor
 from .ops.hints import VALUE_HINTS
+from .origins import Ledger, Origin
+from .regions import Expected
 from .run import Helper
+from .traffic import Traffic
 from .values import Tensor, Value
 from .walker import Walker
 
 STEP_LIMIT = 200_000
-"""Statements that one launch may execute."""
+"""Statements that one launch may execute, unless the caller says otherwise."""
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     outputs: dict[str, Expected]
     """One for each writable buffer."""
-    ran: frozenset[Site]
-    """The statements that some program executed."""
+    read: dict[str, Array]
+    """For each buffer, the elements that were loaded."""
+    partial: bool
+    """Only some programs ran, so nothing is known of the elements that they did not write."""
+    runs: dict[Site, int]
+    """How often each statement was executed, over all programs."""
     values: dict[Site, list[Value]]
     """Each expression's value every time that it ran, if recording was asked for."""
+    traffic: tuple[Traffic, ...]
     in_place: frozenset[Site]
     """Statements that overwrite what their program read, with no barrier. That races if two threads
     hold one lane, so a finding must survive a barrier before each."""
+    unordered: dict[Site, Site]
+    """Likewise, statements that read or overwrite what the same lane stored, each with that store."""
     zero_filled: frozenset[Site]
     """Loads with masked lanes and no `other`. A finding must survive `other=0` in each."""
+    opaque: frozenset[Site]
+    """Calls whose meaning the reference does not know. What is computed from them is not compared."""
     steps: int
     """How many statements were executed."""
+
+    @cached_property
+    def ran(self) -> frozenset[Site]:
+        """The statements that some program executed."""
+        return frozenset(self.runs)
 
     @property
     def written_lanes(self) -> int:
@@ -50,55 +71,152 @@ class Evaluation:
         return sum(int(expected.checked.sum()) for expected in self.outputs.values())
 
 
-def evaluate(case: Case, dialect: Dialect, *, record: bool = False, steps: int | None = None) -> Evaluation:
+def evaluate(
+    case: Case,
+    dialect: Dialect,
+    *,
+    record: bool = False,
+    steps: int | None = None,
+    seconds: float | None = None,
+    programs: Sequence[ProgramId] | None = None,
+    explain: bool = True,
+) -> Evaluation:
     """Raises `Unevaluable` for a case with no meaning. Code that does not run is left to `survey`.
 
-    `steps` lowers the limit on executed statements.
+    Past `steps` statements or `seconds` it raises `TooLong`. `programs` runs only those of the grid.
+    Without `explain`, the use of an undefined value is `Invalid` whoever is at fault, which is quicker.
     """
-    kind, limit = _Recorder if record else _Evaluator, min(steps or STEP_LIMIT, STEP_LIMIT)
-    try:
-        with np.errstate(all="ignore"):
-            evaluator = kind(case, dialect, {}, limit)
-            evaluator.launch()
-            while evaluator.atomics.misled():
-                evaluator = kind(case, dialect, evaluator.atomics.contended(), limit)
-                evaluator.launch()
-    except Unevaluable as error:
-        error.locate(case.program)
-        raise
-    memory = evaluator.memory
+    deadline = None if seconds is None else time.monotonic() + seconds
+    run = completed(Plan(case, dialect, programs, steps, record, deadline), explain)
+    memory = run.memory
     return Evaluation(
-        {region.buffer.name: region.expected() for region in memory.regions if region.buffer.writable},
-        frozenset(map(site_of, evaluator.ran)),
-        dict(evaluator.values),
-        frozenset(memory.in_place),
-        frozenset(evaluator.zero_filled),
-        evaluator.steps,
+        outputs=run.outputs(),
+        read={region.buffer.name: region.by_element(region.read) for region in memory.regions},
+        partial=run.partial,
+        runs={site_of(statement): count for statement, count in run.runs.items()},
+        values=dict(run.values),
+        traffic=tuple(run.traffic.values()),
+        in_place=frozenset(memory.in_place),
+        unordered=memory.unordered,
+        zero_filled=frozenset(run.zero_filled),
+        opaque=frozenset(run.opaque),
+        steps=run.steps,
     )
 
 
-class _Evaluator(Walker):
-    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array], limit: int) -> None:
-        super().__init__(case, dialect, contended)
-        self.ran: set[ast.stmt] = set()
+def sample_programs(launch: Launch, count: int) -> list[ProgramId]:
+    """At most `count` programs: the corners of the grid, their neighbours, and some spread between."""
+    grid = (*launch.grid_size, 1, 1)[:3]
+    if not (size := prod(grid)):
+        return []
+    corners = list(itertools.product(*({0, n - 1} for n in grid)))
+    near = [
+        tuple(min(max(at + step * (i == axis), 0), grid[i] - 1) for i, at in enumerate(corner))
+        for corner in (max(corners), min(corners))
+        for axis in range(3)
+        for step in (-1, 1)
+    ]
+    spread = (np.unravel_index(size * (2 * i + 1) // (2 * count), grid) for i in range(count))
+    wanted = itertools.chain((min(corners), max(corners)), near, sorted(corners), spread)
+    return sorted(list(dict.fromkeys((int(x), int(y), int(z)) for x, y, z in wanted))[:count])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to run."""
+
+    case: Case
+    dialect: Dialect
+    programs: Sequence[ProgramId] | None
+    steps: int | None
+    record: bool = False
+    deadline: float | None = None
+    """On the monotonic clock."""
+
+    def run(self, held: Container[Origin] | None = None) -> Evaluator:
+        """Starts again whenever the launch shows something that had to be known from its start."""
+        known = Foresight()
+        while True:
+            evaluator = (_Recorder if self.record else Evaluator)(self, known, held)
+            try:
+                evaluator.launch()
+            except FinerCells as finer:
+                known = Foresight(cells={**known.cells, **finer.cells})
+                continue
+            except Unevaluable as error:
+                error.program_id = evaluator.program_id
+                if isinstance(error, UndefinedUse):
+                    error.step, error.suspects = evaluator.steps, list(evaluator.ledger.origins)
+                raise
+            if not evaluator.atomics.misled():
+                return evaluator
+            known = replace(known, contended=evaluator.atomics.contended())
+
+
+def completed(plan: Plan, explain: bool = True) -> Evaluator:
+    try:
+        return plan.run()
+    except Unevaluable as raised:
+        error = _explained(plan, raised) if explain and isinstance(raised, UndefinedUse) else raised
+        error.locate(plan.case.program)
+        raise error from None
+
+
+def _explained(plan: Plan, error: UndefinedUse) -> Unevaluable:
+    """The kernel is at fault if the launch gets further once its mistakes are forgiven."""
+
+    def stops(*held: Origin) -> bool:
+        try:
+            replace(plan, steps=error.step, record=False, deadline=None).run(held)
+        except Unevaluable as again:
+            return isinstance(again, UndefinedUse) and (again.step, again.site) == (error.step, error.site)
+        return False
+
+    if error.suspects and not stops():
+        error.origin = next((origin for origin in error.suspects if stops(origin)), error.suspects[-1])
+        return error
+    unknown = Unknown(f"a value that the reference cannot pin down reaches {error.place}")
+    unknown.site, unknown.call, unknown.program_id = error.site, error.call, error.program_id
+    return unknown
+
+
+class Evaluator(Walker):
+    def __init__(self, plan: Plan, known: Foresight, held: Container[Origin] | None) -> None:
+        super().__init__(plan.case, plan.dialect, known)
+        self.runs: defaultdict[ast.stmt, int] = defaultdict(int)
         self.values: defaultdict[Site, list[Value]] = defaultdict(list)
-        self.steps, self._limit = 0, limit
-        self._hints = {node for node in case.program.nodes if _hints_at_variable(node)}
+        self.ledger = Ledger(lambda: site_of(self.statement), held)
+        self.steps, self._limit = 0, plan.steps or STEP_LIMIT
+        self._deadline = plan.deadline
+        self._hints = {node for node in plan.case.program.nodes if _hints_at_variable(node)}
+        self._programs: Iterable[tuple[int, ...]] = itertools.product(*map(range, self.grid))
+        if plan.programs is not None:
+            self._programs = dict.fromkeys(plan.programs)
+            if not all(0 <= at < n for ids in self._programs for at, n in zip(ids, self.grid, strict=True)):
+                raise ValueError("a chosen program is outside the grid")
+            self.partial = len(self._programs) < prod(self.grid)
 
     def launch(self) -> None:
-        arguments, kernel = self.kernel_arguments(), Helper(self.case.program.kernel)
-        for x, y, z in itertools.product(*map(range, self.grid)):
-            self.program_id = x, y, z
-            self.memory.start_program()
-            self.invoke(kernel, **arguments)
-            while self.at_exit:
-                self.at_exit.pop()()
+        with np.errstate(all="ignore"), self.ledger.kept():
+            arguments, kernel = self.kernel_arguments(), Helper(self.case.program.kernel)
+            for x, y, z in self._programs:
+                self.program_id = x, y, z
+                self.memory.start_program()
+                self.invoke(kernel, **arguments)
+                while self.at_exit:
+                    self.at_exit.pop()()
+
+    def outputs(self) -> dict[str, Expected]:
+        with np.errstate(all="ignore"):
+            return {r.buffer.name: r.expected(self.partial) for r in self.memory.regions if r.buffer.writable}
 
     def execute(self, statement: ast.stmt) -> None:
         self.steps += 1
         if self.steps > self._limit:
-            raise Unknown(f"the launch runs more than {self._limit:,} statements")
-        self.ran.add(statement)
+            raise TooLong(f"the launch runs more than {self._limit:,} statements")
+        if self._deadline is not None and time.monotonic() > self._deadline:
+            raise TooLong("the launch takes the reference too long")
+        self.runs[statement] += 1
         super().execute(statement)
 
     def branch(self, condition: Tensor, node: ast.If) -> None:
@@ -117,8 +235,17 @@ class _Evaluator(Walker):
             elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr):
                 for hint in walk(node):
                     if isinstance(hint, ast.Call) and hint in self._hints and reads(hint) <= outside:
-                        self.value(hint)
+                        self._hint(hint, node)
                 outside -= writes(node)
+
+    def _hint(self, hint: ast.Call, statement: ast.stmt) -> None:
+        outer, self.statement = self.statement, statement
+        try:
+            self.value(hint)
+        except Unevaluable as error:
+            error.site = site_of(statement)
+            raise
+        self.statement = outer
 
     def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
         return to_tensor(self.value(node.body if _decide(condition) else node.orelse))
@@ -136,7 +263,7 @@ class _Evaluator(Walker):
             self.block(node.body)
 
 
-class _Recorder(_Evaluator):
+class _Recorder(Evaluator):
     def value(self, node: ast.expr) -> Value:
         value = super().value(node)
         if not self.tracing and not self.folding:
@@ -155,5 +282,5 @@ def _decide(condition: Tensor | bool) -> bool:
     if isinstance(condition, bool):
         return condition
     if condition.error is not None:
-        raise Invalid("an undefined value reaches a branch")
+        raise UndefinedUse("a branch")
     return bool(condition.values)

@@ -8,10 +8,11 @@ from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeAlias
 
-from ..case import Array, Case, dtypes
+from ..case import Case, dtypes, site_of
 from .attributes import GLOBALS, Builtin, Operation, attribute, subscript
 from .dialect import Dialect
-from .errors import Rejected, Unknown, require
+from .errors import Rejected, Unevaluable, Unknown, require
+from .memory import Foresight
 from .ops import OPERATORS, convert, to_tensor
 from .predication import merge
 from .run import OPERATIONS, Helper, Run
@@ -56,8 +57,8 @@ class Expressions(Run):
         names = (name.removeprefix("on_") for name in dir(cls) if name.startswith("on_"))
         cls._HANDLERS = {getattr(ast, name): getattr(cls, f"on_{name}") for name in names}
 
-    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array]) -> None:
-        super().__init__(case.launch, dialect, contended)
+    def __init__(self, case: Case, dialect: Dialect, known: Foresight) -> None:
+        super().__init__(case.launch, dialect, known)
         self.case = case
         self.globals = GLOBALS | {name: Helper(node) for name, node in case.program.functions.items()}
         self.scope: Scope = self.globals
@@ -187,6 +188,9 @@ class Expressions(Run):
         self.call = node
         try:
             return function(self, *arguments, **keywords)
+        except Unevaluable as error:
+            error.call = error.call or site_of(node)
+            raise
         except TypeError as error:
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise

@@ -21,6 +21,7 @@ from .attributes import Operation
 from .dialect import Dialect
 from .errors import Unevaluable, require
 from .expressions import Scope
+from .memory import Foresight
 from .ops import Range, to_tensor
 from .run import OPERATIONS, Helper
 from .values import Const, Tensor, Tile, Value, type_of
@@ -155,7 +156,7 @@ class _Surveyor(Walker):
     surveying = True
 
     def __init__(self, case: Case, dialect: Dialect) -> None:
-        super().__init__(case, dialect, {})
+        super().__init__(case, dialect, Foresight())
         self.facts = Facts(dialect)
         self._returned: list[Value] = []
         self._loops = 0

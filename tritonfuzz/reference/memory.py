@@ -1,164 +1,124 @@
-"""Global memory: its contents with their bounds, and the checks for overruns and races."""
+"""Global memory: loads and stores, with the checks for overruns and races."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ..case import Array, Buffer, Launch, Site
-from .errors import Invalid, Unknown
-from .rounding import reinterpreted, settled
-from .values import NEGLIGIBLE, UNDEFINED, Tensor
+from ..case import Array, Launch, Site
+from .errors import Access, Invalid, Mistake, UndefinedUse
+from .origins import Cause, undefined_by
+from .regions import REGION_BITS, Accesses, Region, regrouped, width
+from .rounding import settled
+from .values import Tensor
 
-_REGION_BITS = 40
-"""A pointer's value is its buffer's number above this many bits of element offset."""
-_NO_PROGRAM = 0
-"""An epoch before every program's first."""
-_NEVER = np.iinfo(np.int32).max
-
-
-@dataclass(frozen=True, eq=False)
-class Expected:
-    """What a writable buffer holds after the launch, in the buffer's shape."""
-
-    values: Array
-    bound: Array
-    """Zero where the bits must match, infinite where the lane is undefined."""
-    written: Array
-    """Elements that are not written must keep the bytes that they started with."""
-
-    @cached_property
-    def checked(self) -> Array:
-        """Written lanes that are exact or bounded within 1% of their magnitude."""
-        with np.errstate(invalid="ignore"):
-            magnitude = np.nan_to_num(self.values.astype(np.float64), posinf=0, neginf=0)
-        return np.asarray(self.written & (self.bound <= np.maximum(0.01 * np.abs(magnitude), NEGLIGIBLE)))
+_NO_PROGRAM = -1
+"""The number of an access before every program's first."""
 
 
-def _base(buffer: Buffer, number: int) -> int:
-    return (number << _REGION_BITS) + (1 << _REGION_BITS - 1) + buffer.offset
+@dataclass(frozen=True)
+class Foresight:
+    """What earlier attempts at the same launch came to know."""
+
+    contended: Mapping[str, Array] = field(default_factory=dict)
+    """By buffer, the cells that atomics reach in no fixed order."""
+    cells: Mapping[str, int] = field(default_factory=dict)
+    """By buffer, the width of its narrowest access, where that is less than an element."""
 
 
-def pointers(launch: Launch) -> dict[str, Tensor]:
-    bases = {buffer.name: _base(buffer, number) for number, buffer in enumerate(launch.buffers.values())}
-    found = {name: Tensor(buffer.dtype.pointer, bases[name]) for name, buffer in launch.buffers.items()}
-    for name, alias in launch.aliases.items():
-        size = launch.buffers[alias.of].dtype.numpy.itemsize
-        if alias.dtype.numpy.itemsize != size or alias.offset % size:
-            raise Unknown(f"{name} shares memory with {alias.of}, whose elements have another size")
-        found[name] = Tensor(alias.dtype.pointer, bases[alias.of] + alias.offset // size)
-    return found
+class FinerCells(Exception):
+    """The launch must start again, with `Foresight.cells` knowing this."""
 
-
-class Accesses:
-    """When each element was first and last accessed in one way, in epochs of `Memory`."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self.any = False
-
-    @cached_property
-    def first(self) -> Array:
-        return np.full(self._size, _NEVER, np.int32)
-
-    @cached_property
-    def last(self) -> Array:
-        return np.full(self._size, -1, np.int32)
-
-    def note(self, at: Array, epoch: int) -> None:
-        self.first[at] = np.minimum(self.first[at], epoch)
-        self.last[at] = epoch
-        self.any = True
-
-
-class Region:
-    """One buffer, flat, from its first element to its last."""
-
-    def __init__(self, buffer: Buffer, number: int) -> None:
-        self.buffer = buffer
-        self.base = _base(buffer, number)
-        size = buffer.span
-        self.values = Tensor(buffer.dtype, np.zeros(size)).values
-        self.error = np.full(size, UNDEFINED)
-        if buffer.data is not None:
-            self.values[buffer.positions] = buffer.data
-            self.error[buffer.positions] = 0
-        self.is_exact = buffer.data is not None and not buffer.writable
-        self.gaps: Array | None = None
-        if buffer.positions.size < size:
-            self.gaps = np.ones(size, bool)
-            self.gaps[buffer.positions] = False
-        if buffer.writable:
-            self.reads, self.writes, self.atomics = Accesses(size), Accesses(size), Accesses(size)
-            self.atomic_reads = Accesses(size)
-            self.read_by = np.zeros(size, np.int32)
-            """The lane that read each element in its last epoch; -1 for several."""
-
-    def held(self, at: Array) -> Tensor:
-        return Tensor(self.buffer.dtype, self.values[at], None if self.is_exact else self.error[at])
-
-    def expected(self) -> Expected:
-        at = self.buffer.positions
-        written = (self.writes.last >= 0) | (self.atomics.last >= 0)
-        return Expected(np.asarray(self.values[at]), np.asarray(self.error[at]), np.asarray(written[at]))
+    def __init__(self, buffer: str, size: int) -> None:
+        self.cells = {buffer: size}
 
 
 class Memory:
     """Programs run one after another. A new epoch starts with each program and at each barrier, so two
     accesses are ordered only if one program made both, in different epochs."""
 
-    def __init__(self, launch: Launch) -> None:
-        self.regions = [Region(buffer, number) for number, buffer in enumerate(launch.buffers.values())]
+    def __init__(self, launch: Launch, cells: Mapping[str, int]) -> None:
+        buffers = enumerate(launch.buffers.values())
+        self.regions = [Region(buffer, number, cells.get(buffer.name)) for number, buffer in buffers]
+        self.log: list[Access] = []
+        """The accesses to writable buffers."""
         self.epoch = self.program_epoch = 0
+        """The numbers in the log at which the epoch and the program began."""
         self.in_place: set[Site] = set()
         """Statements that overwrite, lane for lane and with no barrier, what their program has read."""
+        self.unordered: dict[Site, Site] = {}
+        """Statements that read or overwrite in that way what it has stored, with the store of each."""
 
     def start_program(self) -> None:
-        self.epoch = self.program_epoch = self.epoch + 1
+        self.epoch = self.program_epoch = len(self.log)
 
     def barrier(self) -> None:
-        self.epoch += 1
+        self.epoch = len(self.log)
 
-    def load(self, pointer: Tensor, mask: Array | None, other: Tensor) -> Tensor:
+    def number(self, access: Access) -> int:
+        self.log.append(access)
+        return len(self.log) - 1
+
+    def load(self, pointer: Tensor, mask: Array | None, other: Tensor, by: Access) -> Tensor:
         """`other` has the pointer's shape, and fills the lanes that the mask leaves out."""
-        values, error = other.values.flatten(), None if other.error is None else other.error.flatten()
+        parts = []
         for region, lanes, at in self.locate(pointer, mask, "load"):
-            held = reinterpreted(region.held(at), other.dtype)
+            parts.append((lanes, regrouped(self.read(region, at), other.dtype)))
+            if region.buffer.writable:
+                owners = _owners(lanes, at)
+                self.forbid(region, at, "load", atomic=region.atomics)
+                self._follow_stores(region, at, owners, "load", by)
+                region.reads.note_lanes(at, owners, self.number(by), self.epoch)
+        if len(parts) == 1 and parts[0][0].size == other.values.size:
+            return parts[0][1].moved(lambda array: array.reshape(pointer.shape))
+        values, error = other.values.flatten(), None if other.error is None else other.error.flatten()
+        for lanes, held in parts:
             values[lanes] = held.values
             if error is not None or held.error is not None:
                 error = np.zeros(values.size) if error is None else error
                 error[lanes] = held.bound
-            if region.buffer.writable:
-                self.forbid(region, at, "load", store=region.writes, atomic=region.atomics)
-                again = (region.reads.last[at] == self.epoch) & (region.read_by[at] != lanes)
-                region.read_by[at] = lanes
-                region.read_by[at[again | (region.read_by[at] != lanes)]] = -1
-                region.reads.note(at, self.epoch)
         return Tensor(other.dtype, values, error).moved(lambda array: array.reshape(pointer.shape))
 
-    def store(self, pointer: Tensor, mask: Array | None, value: Tensor, statement: Site) -> None:
+    def read(self, region: Region, at: Array) -> Tensor:
+        region.read[at] = True
+        held = region.held(at)
+        if region.buffer.data is not None:
+            return held
+        fresh = undefined_by(Cause.UNINITIALISED, region.uninitialised(at))
+        return Tensor(held.dtype, held.values, held.bound + fresh)
+
+    def store(self, pointer: Tensor, mask: Array | None, value: Tensor, by: Access) -> None:
         value = settled(value)
         for region, lanes, at in self.locate(pointer, mask, "store"):
-            held = reinterpreted(value, region.buffer.dtype)
-            values, error = held.values.ravel()[lanes], held.full_bound.ravel()[lanes]
+            held = regrouped(value.moved(lambda array: array.ravel()[lanes]), region.dtype)  # noqa: B023
+            values, error, owners = held.values, held.full_bound, _owners(lanes, at)
             self.forbid(region, at, "store", atomic=region.atomics, load=region.atomic_reads)
             if region.reads.any:
-                own = (region.reads.first[at] >= self.program_epoch) & (region.read_by[at] == lanes)
+                own = (region.reads.first[at] >= self.program_epoch) & (region.reads.lane[at] == owners)
                 self.forbid(region, at[~own], "store", load=region.reads)
-                if (region.reads.last[at] == self.epoch).any():
-                    self.in_place.add(statement)
-            if region.writes.any:
+                if (region.reads.last[at] >= self.epoch).any():
+                    self.in_place.add(by.site)
+            if region.writes.any and (region.writes.last[at] >= 0).any():
                 # Stores that agree on the value may land in any order.
-                self.forbid(region, at[_differ(region, at, values, error)], "store", store=region.writes)
+                differ = _differ(region, at, values, error)
+                self._follow_stores(region, at[differ], owners[differ], "store", by)
             region.values[at], region.error[at] = values, error
             if (clash := _differ(region, at, values, error)).any():
-                raise Invalid(f"two lanes store different values to {region.buffer.name}[{at[clash][0]}]")
-            region.writes.note(at, self.epoch)
+                raise _race(f"two lanes store different values to {region.named(at[clash][0])}", by)
+            region.writes.note_lanes(at, owners, self.number(by), self.epoch)
+
+    def _follow_stores(self, region: Region, at: Array, owners: Array, access: str, by: Access) -> None:
+        """A lane may follow its own store: the compiler gives it to the same thread, as a rule."""
+        writes = region.writes
+        if not writes.any or not (racing := self.concurrent(writes, at)).any():
+            return
+        own = racing & (writes.first[at] >= self.program_epoch) & (writes.lane[at] == owners)
+        self.forbid(region, at[~own], access, store=writes)
+        self.unordered.setdefault(by.site, self.log[writes.last[at[own][0]]].site)
 
     @contextmanager
     def beyond_barriers(self, pointer: Tensor, mask: Array) -> Iterator[None]:
@@ -178,48 +138,68 @@ class Memory:
     def locate(
         self, pointer: Tensor, mask: Array | None, access: str
     ) -> Iterator[tuple[Region, Array, Array]]:
-        """For each buffer that is touched: the flat lanes that touch it, and their elements."""
+        """For each buffer that is touched: the flat lanes that touch it, and their cells in order."""
         addresses = pointer.values.ravel()
         lanes = np.arange(addresses.size) if mask is None else np.flatnonzero(mask)
         if not lanes.size:
             return
         if pointer.error is not None and pointer.error.ravel()[lanes].any():
-            raise Invalid(f"an undefined value reaches the address of a {access}")
-        if mask is not None:
+            raise UndefinedUse(f"the address of a {access}")
+        if lanes.size < addresses.size:
             addresses = addresses[lanes]
         low, high = int(addresses.min()), int(addresses.max())
-        if low >> _REGION_BITS != high >> _REGION_BITS:
-            numbers = pointer.values >> _REGION_BITS
-            for number in np.unique(addresses >> _REGION_BITS):
+        if low >> REGION_BITS != high >> REGION_BITS:
+            numbers = pointer.values >> REGION_BITS
+            for number in np.unique(addresses >> REGION_BITS):
                 part = numbers == number
                 yield from self.locate(pointer, part if mask is None else part & mask, access)
             return
-        if not 0 <= low >> _REGION_BITS < len(self.regions):
-            raise Invalid(f"a {access} is far outside every buffer")
-        region = self.regions[low >> _REGION_BITS]
-        name, at = region.buffer.name, addresses - region.base
-        if low < region.base or high >= region.base + region.values.size:
-            index = (low if low < region.base else high) - region.base
-            raise Invalid(f"a {access} of {name}[{index}] is outside its {region.values.size} elements")
-        if region.gaps is not None and region.gaps[at].any():
-            raise Invalid(f"a {access} of {name}[{at[region.gaps[at]][0]}] falls between its elements")
+        if not 0 <= low >> REGION_BITS < len(self.regions):
+            raise Invalid(f"a {access} is far outside every buffer", Mistake.OUT_OF_BOUNDS)
+        region, pointee = self.regions[low >> REGION_BITS], pointer.dtype.pointee
+        assert pointee
+        name, size, cell = region.buffer.name, width(pointee), width(region.dtype)
+        if size < cell:
+            raise FinerCells(name, size)
+        if low < region.base or high + size > region.base + region.size * cell:
+            beyond = region.named(((low if low < region.base else high + size - 1) - region.base) // cell)
+            reason = f"a {access} of {beyond} is outside its {region.buffer.span} elements"
+            raise Invalid(reason, Mistake.OUT_OF_BOUNDS)
+        if np.bitwise_or.reduce(addresses) % size:
+            raise Invalid(f"a {access} of {name} is not aligned to its {size} bytes", Mistake.MISALIGNED)
+        at = (addresses - region.base) >> cell.bit_length() - 1
+        if size > cell:
+            at = (at[:, None] + np.arange(size // cell)).ravel()
+        if region.gaps is not None and (stray := region.gaps[at]).any():
+            reason = f"a {access} of {region.named(at[stray][0])} falls between its elements"
+            raise Invalid(reason, Mistake.OUT_OF_BOUNDS)
         if access != "load" and not region.buffer.writable:
-            raise Invalid(f"a {access} changes {name}, which is an input")
+            raise Invalid(f"a {access} changes {name}, which is an input", Mistake.WRITES_INPUT)
         yield region, lanes, at
 
-    def unordered(self, earlier: Accesses, at: Array) -> Array:
-        """Which elements have an earlier access that may run at the same time as one made now."""
-        return np.asarray((earlier.first[at] < self.program_epoch) | (earlier.last[at] == self.epoch))
+    def concurrent(self, earlier: Accesses, at: Array) -> Array:
+        """Which cells have an earlier access that may run at the same time as one made now."""
+        return np.asarray((earlier.first[at] < self.program_epoch) | (earlier.last[at] >= self.epoch))
 
     def forbid(self, region: Region, at: Array, access: str, **earlier: Accesses) -> None:
         for kind, accesses in earlier.items():
-            if accesses.any and (racing := self.unordered(accesses, at)).any():
-                element = at[racing][0]
-                elsewhere = accesses.first[element] < self.program_epoch
-                raise Invalid(
-                    f"a {access} of {region.buffer.name}[{element}] races with an earlier {kind} "
-                    + ("in another program" if elsewhere else "with no barrier between them")
-                )
+            if accesses.any and (racing := self.concurrent(accesses, at)).any():
+                cell = at[racing][0]
+                elsewhere = _NO_PROGRAM < accesses.first[cell] < self.program_epoch
+                reason = f"a {access} of {region.named(cell)} races with an earlier {kind} "
+                reason += "in another program" if elsewhere else "with no barrier between them"
+                raise _race(reason, self.log[(accesses.first if elsewhere else accesses.last)[cell]])
+
+
+def _race(reason: str, other: Access) -> Invalid:
+    error = Invalid(reason, Mistake.RACE)
+    error.other = other
+    return error
+
+
+def _owners(lanes: Array, at: Array) -> Array:
+    """The lane of each cell."""
+    return lanes if lanes.size == at.size else np.repeat(lanes, at.size // lanes.size)
 
 
 def _differ(region: Region, at: Array, values: Array, error: Array) -> Any:

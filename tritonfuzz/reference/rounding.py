@@ -77,7 +77,10 @@ def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
     x = settled(x)
     values = x.values.astype(x.dtype.numpy).view(dtype.numpy)
     # A NaN's payload is unspecified.
-    return Tensor(dtype, values, undefined_where((x.full_bound > 0) | (x.values != x.values)))
+    unsure = (x.full_bound > 0) | (x.values != x.values)
+    if dtype is dtypes.int1:
+        unsure, values = unsure | (values.view(np.uint8) > 1), values.view(np.uint8) == 1
+    return Tensor(dtype, values, undefined_where(unsure))
 
 
 def grain(values: Array) -> Array:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import ast
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from ..case import Array, Launch, Site
+from ..case import Array, Launch, Site, site_of
 from .atomics import Atomics
 from .dialect import Dialect
-from .errors import Unknown
-from .memory import Memory
+from .errors import Access, ProgramId, Unknown
+from .memory import Foresight, Memory
 from .summation import RecentSums
-from .values import Value
+from .traffic import Traffic
+from .values import Tensor, Value
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,31 +52,45 @@ class Run(ABC):
     """True while the operations of a function on scalars, such as a combiner, are being recorded."""
     folding = False
     """True inside a `constexpr_function`, which is plain Python."""
+    partial = False
+    """True if only some of the grid's programs run."""
 
-    def __init__(self, launch: Launch, dialect: Dialect, contended: dict[str, Array]) -> None:
+    def __init__(self, launch: Launch, dialect: Dialect, known: Foresight) -> None:
         self.dialect = dialect
         self.grid = (*launch.grid_size, 1, 1)[:3]
-        self.program_id = (0, 0, 0)
-        self._launch, self._contended = launch, contended
+        self.program_id: ProgramId = (0, 0, 0)
+        self._launch, self._known = launch, known
         self.sums = RecentSums()
         self.statement: ast.stmt = ast.Pass()
         self.call: ast.Call | None = None
         """The call that is being applied."""
         self.zero_filled: set[Site] = set()
         """Loads whose masked lanes are zero only because the stack makes them so."""
+        self.opaque: set[Site] = set()
+        """Calls whose meaning is not known."""
+        self.traffic: dict[Hashable, Traffic] = {}
         self.at_exit: list[Callable[[], None]] = []
         """Checks that wait for the end of the current program."""
 
     @cached_property
     def memory(self) -> Memory:
-        return Memory(self._launch)
+        return Memory(self._launch, self._known.cells)
 
     @cached_property
     def atomics(self) -> Atomics:
-        return Atomics(self.memory, self._contended)
+        return Atomics(self.memory, self._known.contended, self.partial)
 
     @abstractmethod
     def invoke(self, helper: Helper, /, *arguments: Value, **keywords: Value) -> Value: ...
+
+    def access(self, pointer: Tensor, mask: Array | None, *, writes: bool) -> Access:
+        """Announces that the current call touches memory."""
+        assert self.call and pointer.dtype.pointee
+        site, size = site_of(self.call), pointer.dtype.pointee.numpy.itemsize
+        if (key := (site, size, pointer.shape)) not in self.traffic:
+            self.traffic[key] = Traffic(site, writes, size, pointer.values, mask)
+        self.traffic[key].note(pointer.values, mask)
+        return Access(site_of(self.statement), self.program_id)
 
     def not_in_combiner(self, what: str) -> None:
         if self.tracing:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import ast
 from abc import abstractmethod
 
-from ..case import Array, Case, Constexpr, DType, Scalar, dtypes, site_of
+from ..case import Case, Constexpr, DType, Scalar, dtypes, site_of
 from ..case.program import walk
 from ..case.syntax import is_constexpr, unspecialised
 from .aggregates import constructor
 from .dialect import Dialect
 from .errors import Rejected, Unevaluable, require
 from .expressions import Expressions, Scope
-from .memory import pointers
+from .memory import Foresight
 from .ops import Range, constant, to_tensor
 from .ops.logic import invert
 from .predication import Predicates, merge
+from .regions import pointers
 from .run import OPERATIONS, Helper
 from .values import Tensor, Value
 
@@ -30,8 +31,8 @@ class Return(Exception):
 class Walker(Expressions):
     """Subclasses say what run-time branches and loops do: take them, or visit each part once."""
 
-    def __init__(self, case: Case, dialect: Dialect, contended: dict[str, Array]) -> None:
-        super().__init__(case, dialect, contended)
+    def __init__(self, case: Case, dialect: Dialect, known: Foresight) -> None:
+        super().__init__(case, dialect, known)
         self._depth = 0
         self._predicates = Predicates()
 

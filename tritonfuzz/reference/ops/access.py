@@ -5,7 +5,8 @@ import ast
 import numpy as np
 
 from ...case import Array, DType, dtypes, site_of
-from ..errors import Invalid, Unknown, require
+from ..errors import UndefinedUse, Unknown, require
+from ..origins import Cause, undefined_by
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
 from .casts import convert, to_tensor
@@ -27,7 +28,7 @@ def _mask(run: Run, mask: Value, shape: tuple[int, ...]) -> Array | None:
     mask = spread(to_tensor(mask), shape)
     require(mask.dtype is dtypes.int1, "a mask is int1")
     if mask.error is not None and not run.surveying:
-        raise Invalid("an undefined value reaches a mask")
+        raise UndefinedUse("a mask")
     return np.asarray(mask.values)
 
 
@@ -70,12 +71,12 @@ def load(
         result = _element(other, dtype, pointer.shape)
     else:
         partial = lanes is not None and not lanes.all()
-        undefined = partial and not run.dialect.zero_fill
-        result = Tensor(dtype, np.zeros(pointer.shape), UNDEFINED if undefined else None)
-        if partial and not undefined and run.call:
+        bound = undefined_by(Cause.MASKED_LOAD, partial, forgiven=run.dialect.zero_fill)
+        result = Tensor(dtype, np.zeros(pointer.shape), bound)
+        if partial and run.dialect.zero_fill and run.call:
             run.zero_filled.add(site_of(run.call))
     if not run.surveying:
-        result = run.memory.load(pointer, lanes, result)
+        result = run.memory.load(pointer, lanes, result, run.access(pointer, lanes, writes=False))
     return convert(result, dtypes.int8) if dtype is dtypes.int1 and not run.dialect.bool_loads else result
 
 
@@ -101,7 +102,7 @@ def store(
     value = _element(value, _pointee(run, pointer), pointer.shape)
     lanes = _mask(run, mask, pointer.shape)
     if not run.surveying:
-        run.memory.store(pointer, lanes, value, site_of(run.statement))
+        run.memory.store(pointer, lanes, value, run.access(pointer, lanes, writes=True))
 
 
 def _atomic(run: Run, kind: str, pointer: Value, value: Value, mask: Value, compare: Value = None) -> Tensor:
@@ -114,7 +115,8 @@ def _atomic(run: Run, kind: str, pointer: Value, value: Value, mask: Value, comp
     if run.surveying:
         return value  # type: ignore[no-any-return]
     used = not (isinstance(run.statement, ast.Expr) and run.statement.value is run.call)
-    return run.atomics.update(kind, pointer, lanes, value, compare, result_used=used)
+    by = run.access(pointer, lanes, writes=True)
+    return run.atomics.update(kind, pointer, lanes, value, compare, by=by, result_used=used)
 
 
 def _register_atomic(kind: str) -> None:
@@ -148,7 +150,9 @@ def atomic_load(
     dtype = _pointee(run, pointer)
     require(sem in (None, "acquire", "relaxed"), f"an atomic load cannot be {sem}")
     lanes = _mask(run, mask, pointer.shape)
-    return Tensor(dtype, np.zeros(pointer.shape)) if run.surveying else run.atomics.load(pointer, lanes)
+    if run.surveying:
+        return Tensor(dtype, np.zeros(pointer.shape))
+    return run.atomics.load(pointer, lanes, run.access(pointer, lanes, writes=False))
 
 
 @operation("atomic_store")
@@ -158,7 +162,9 @@ def atomic_store(
     value, lanes = _element(val, _pointee(run, pointer), pointer.shape), _mask(run, mask, pointer.shape)
     require(sem in (None, "release", "relaxed"), f"an atomic store cannot be {sem}")
     if not run.surveying:
-        run.atomics.update("xchg", pointer, lanes, value, result_used=False)
+        run.atomics.update(
+            "xchg", pointer, lanes, value, by=run.access(pointer, lanes, writes=True), result_used=False
+        )
 
 
 @operation("atomic_poll")

@@ -6,8 +6,9 @@ import numpy as np
 
 from ...case import Array, dtypes
 from ..errors import Unknown
+from ..origins import Cause, undefined_by
 from ..primitive import lanewise
-from ..rounding import grain, round_to, rounded, subnormal
+from ..rounding import grain, round_to, rounded, settled, subnormal
 from ..summation import Summation
 from ..values import (
     NEGLIGIBLE,
@@ -121,6 +122,11 @@ def _fma_in_jax(jax: Any, a: Any, b: Any, c: Any) -> Any:
 @lanewise(jax=_fma_in_jax)
 def fma(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
     ideal, error = _product(a, b)
+    if c.is_inexact:
+        # An addend is rounded, unless the product is so plain that a compiler may drop the multiplication.
+        kept = round_to(a.dtype, ideal) != ideal
+        c = Tensor(c.dtype, np.broadcast_to(c.values, np.broadcast_shapes(c.shape, kept.shape)), c.error)
+        c = Tensor(c.dtype, c.values, np.where(kept & (a.slack + b.slack == 0), settled(c).bound, c.bound))
     total = ideal + c.values
     return _result(
         total, (0.0 if error is None else error) + c.slack + _residue(ideal, c.values, total), a, b, c
@@ -178,7 +184,9 @@ def _divisor(a: Tensor, b: Tensor) -> tuple[Array, Any]:
     if (b.values > 0).all():
         return b.values, joint_bound(a, b)
     bad = (b.values == 0) | ((a.values == a.dtype.min) & (b.values == -1) if a.dtype.is_signed else False)
-    return np.where(bad, 1, b.values), a.bound + b.bound + undefined_where(bad)
+    return np.where(bad, 1, b.values), a.bound + b.bound + undefined_by(
+        Cause.ZERO_DIVISOR, bad & (b.bound == 0)
+    )
 
 
 @lanewise(jax=lambda jax, x: x if x.dtype == bool else jax.lax.neg(x))
@@ -186,7 +194,7 @@ def negate(x: Tensor) -> Tensor:
     return Tensor(x.dtype, x.values if x.dtype.bits == 1 else np.negative(x.values), x.error)
 
 
-@lanewise(jax=lambda jax, pointer, offset: pointer + offset.astype("int64"))
-def offset(pointer: Tensor, elements: Tensor) -> Tensor:
-    addresses = pointer.values + elements.values.astype(np.int64)
+@lanewise(jax=lambda jax, pointer, offset, size: pointer + size * offset.astype("int64"))
+def offset(pointer: Tensor, elements: Tensor, size: int) -> Tensor:
+    addresses = pointer.values + elements.values.astype(np.int64) * size
     return Tensor(pointer.dtype, addresses, joint_bound(pointer, elements))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...case import DType, dtypes
 from ..errors import Rejected, Unknown, require
+from ..origins import Cause, undefined_by
 from ..primitive import lanewise
 from ..rounding import MARGIN, ULP64, reinterpreted, representable, round_to, rounded
 from ..run import Run, operation
@@ -49,10 +50,10 @@ def convert(tensor: Tensor, dtype: DType, toward_zero: bool = False) -> Tensor:
     source = tensor.dtype
     if source is dtype:
         return tensor
-    if source.pointee and dtype.pointee and source.pointee.bits == dtype.pointee.bits:
+    if source.pointee and dtype.pointee:
         return Tensor(dtype, tensor.values, tensor.error)
     if source.is_pointer or dtype.is_pointer:
-        raise Unknown("the reference knows only casts between pointers to types of one width")
+        raise Unknown("the reference does not know casts between pointers and numbers")
     require(
         not (source.is_fp8 and dtype.is_int) and not (source.is_int and dtype.is_fp8), "fp8 is no integer"
     )
@@ -87,10 +88,11 @@ def _convert(x: Tensor, dtype: DType, toward_zero: bool) -> Tensor:
     if dtype is dtypes.int1:
         return Tensor(dtype, x.values != 0, undefined_where((slack > 0) & ~(np.abs(x.values) > slack)))
     whole = np.trunc(x.values)
-    known = (whole >= dtype.min) & (whole < float(dtype.max + 1))
-    if x.is_inexact:
-        known &= np.trunc(x.values - slack) == np.trunc(x.values + slack)
-    return Tensor(dtype, np.where(known, whole, 0).astype(dtype.numpy), undefined_where(~known))
+    low, high = (np.trunc(x.values - slack), np.trunc(x.values + slack)) if x.is_inexact else (whole, whole)
+    outside = ~((high >= dtype.min) & (low < float(dtype.max + 1))) & (x.bound < UNDEFINED)
+    known = (low == high) & ~outside
+    error = undefined_where(~known & ~outside) + undefined_by(Cause.FLOAT_TO_INT, outside)
+    return Tensor(dtype, np.where(known, whole, 0).astype(dtype.numpy), error)
 
 
 def _to_float(x: Tensor, dtype: DType, toward_zero: bool) -> Tensor:

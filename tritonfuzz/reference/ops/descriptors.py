@@ -8,9 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from ...case import Array, dtypes, site_of
+from ...case import Array, dtypes
 from ..attributes import Builtin, Operation, TensorType
-from ..errors import Invalid, Unknown, require
+from ..errors import Invalid, Mistake, Unknown, require
 from ..run import Run, operation
 from ..values import Composite, Tensor, Value, undefined_where
 from .casts import convert
@@ -76,10 +76,14 @@ class Descriptor(Composite):
         window = self.window
         coordinates = window.coordinates(run, offsets)
         if not run.surveying:
-            if any(x.values % self.unit for x in (window.base, *window.strides[:-1], offsets[-1])):
-                raise Invalid("a descriptor's base, stride or last offset is no multiple of 16 bytes")
+            steps = (*window.strides[:-1], offsets[-1])
+            if window.base.values % UNIT or any(x.values % self.unit for x in steps):
+                raise Invalid(
+                    "a descriptor's base, stride or last offset is no multiple of 16 bytes",
+                    Mistake.MISALIGNED,
+                )
             if any(x.values <= 0 for x in (*window.shape, *window.strides)):
-                raise Invalid("a descriptor's size or stride is not positive")
+                raise Invalid("a descriptor's size or stride is not positive", Mistake.OUT_OF_BOUNDS)
         return coordinates
 
     def read(self, run: Run, offsets: tuple[Tensor, ...]) -> Tensor:
@@ -90,7 +94,7 @@ class Descriptor(Composite):
             return padding
         inside = window.inside(coordinates, range(len(coordinates)))
         with run.memory.beyond_barriers(pointer, inside):
-            return run.memory.load(pointer, inside, padding)
+            return run.memory.load(pointer, inside, padding, run.access(pointer, inside, writes=False))
 
     def write(self, run: Run, offsets: tuple[Tensor, ...], value: Value, atomic: str = "") -> None:
         window, coordinates = self.window, self._coordinates(run, offsets)
@@ -100,18 +104,19 @@ class Descriptor(Composite):
         if run.surveying:
             return
         if any(at.min() < 0 for at in coordinates):
-            raise Invalid("a descriptor is written at a negative offset")
+            raise Invalid("a descriptor is written at a negative offset", Mistake.OUT_OF_BOUNDS)
         # The unit that holds a row's last element may be written whole.
         columns, width = coordinates[-1], window.shape[-1].values
         mask = window.inside(coordinates, range(len(coordinates) - 1)) & (
             columns < width + -width % self.unit
         )
         value = Tensor(value.dtype, value.values, value.bound + undefined_where(columns >= width))
+        by = run.access(pointer, mask, writes=True)
         with run.memory.beyond_barriers(pointer, mask):
             if atomic:
-                run.atomics.update(atomic, pointer, mask, value, result_used=False)
+                run.atomics.update(atomic, pointer, mask, value, by=by, result_used=False)
             else:
-                run.memory.store(pointer, mask, value, site_of(run.statement))
+                run.memory.store(pointer, mask, value, by)
 
     def _update(self, kind: str, run: Run, offsets: Value, value: Value) -> None:
         dtype = self.window.dtype

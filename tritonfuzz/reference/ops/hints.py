@@ -8,11 +8,12 @@ from functools import partial
 
 import numpy as np
 
-from ...case import Array, dtypes, site_of
+from ...case import Array, Site, dtypes, site_of
 from ...case.image import GUARD
-from ..errors import Invalid, Unevaluable, Unknown, require
+from ..errors import Invalid, Mistake, UndefinedUse, Unevaluable, Unknown, require
+from ..regions import width
 from ..run import Run, operation
-from ..values import UNDEFINED, Tensor, Value
+from ..values import UNDEFINED, Tensor, Value, undefined_where
 from .casts import convert, to_tensor
 from .shape import spread
 
@@ -28,15 +29,20 @@ def _sizes(run: Run, x: Value, values: Value, rank: int) -> tuple[int, ...]:
     if run.surveying:
         return ()
     if x.error is not None:
-        raise Invalid("an undefined or inexact value reaches a hint")
+        raise UndefinedUse("a hint")
     if min(sizes) < 1:
-        raise Invalid("a hint's number is not positive")
+        raise Invalid("a hint's number is not positive", Mistake.FALSE_HINT)
     return sizes
 
 
 def _rank(x: Value) -> int:
     require(isinstance(x, Tensor), "a hint needs a run-time value")
     return len(x.shape)
+
+
+def _step(x: Tensor) -> int:
+    """The difference between contiguous lanes."""
+    return width(x.dtype.pointee) if x.dtype.pointee else 1
 
 
 def _stepping(values: Array, axis: int, size: int, step: int) -> bool:
@@ -54,8 +60,10 @@ def _stepping(values: Array, axis: int, size: int, step: int) -> bool:
 def max_contiguous(run: Run, input: Value, values: Value) -> Value:
     sizes = _sizes(run, input, values, _rank(input))
     for axis, size in enumerate(sizes):
-        if not _stepping(input.values, axis, size, 1):
-            raise Invalid(f"axis {axis} is not contiguous in groups of {size}, as a hint says")
+        if not _stepping(input.values, axis, size, _step(input)):
+            raise Invalid(
+                f"axis {axis} is not contiguous in groups of {size}, as a hint says", Mistake.FALSE_HINT
+            )
     if sizes:
         input.contiguity = sizes
     return input
@@ -65,23 +73,26 @@ def max_contiguous(run: Run, input: Value, values: Value) -> Value:
 def max_constancy(run: Run, input: Value, values: Value) -> Value:
     for axis, size in enumerate(_sizes(run, input, values, _rank(input))):
         if not _stepping(input.values, axis, size, 0):
-            raise Invalid(f"axis {axis} is not constant in groups of {size}, as a hint says")
+            raise Invalid(
+                f"axis {axis} is not constant in groups of {size}, as a hint says", Mistake.FALSE_HINT
+            )
     return input
 
 
 @operation("multiple_of")
 def multiple_of(run: Run, input: Value, values: Value) -> Value:
     if sizes := _sizes(run, input, values, max(_rank(input), 1)):
-        run.at_exit.append(partial(_check_multiples, input, sizes, site_of(run.statement)))
+        assert run.call
+        run.at_exit.append(partial(_check_multiples, input, sizes, site_of(run.statement), site_of(run.call)))
     return input
 
 
-def _check_multiples(x: Tensor, sizes: tuple[int, ...], site: str) -> None:
+def _check_multiples(x: Tensor, sizes: tuple[int, ...], site: Site, call: Site) -> None:
     """The hint is about the first lane of each group that the compiler knows to be contiguous."""
     values = np.atleast_1d(x.values)
     if x.dtype.pointee:
         # Pointers count in bytes, and nothing is known of an address beyond its buffer's alignment.
-        values = values % GUARD * x.dtype.pointee.numpy.itemsize % GUARD + GUARD
+        values = values % GUARD + GUARD
     elif x.dtype.is_int and x.dtype.bits < 64:
         values = values.astype(np.int64)
     for axis, size in enumerate(sizes):
@@ -89,34 +100,36 @@ def _check_multiples(x: Tensor, sizes: tuple[int, ...], site: str) -> None:
         known = x.contiguity[axis] if x.contiguity else 1
         if not stray[::known].any():
             continue
-        error: Unevaluable = Invalid(f"a value is no multiple of {size}, as a hint says")
+        error: Unevaluable = Invalid(f"a value is no multiple of {size}, as a hint says", Mistake.FALSE_HINT)
         if x.shape and known == 1:
             groups = (1 << power for power in range(len(stray).bit_length()))
-            if any(_stepping(x.values, axis, n, 1) and not stray[::n].any() for n in groups):
+            if any(_stepping(x.values, axis, n, _step(x)) and not stray[::n].any() for n in groups):
                 error = Unknown("multiple_of holds only if the compiler sees that lanes are contiguous")
-        error.site = site
+        error.site, error.call = site, call
         raise error
 
 
-def _insist(run: Run, holds: Tensor, mask: Value, what: str) -> None:
+def _insist(run: Run, holds: Tensor, mask: Value, what: str, mistake: Mistake) -> None:
     run.not_in_combiner("assertions")
     mask = spread(convert(to_tensor(True if mask is None else mask), dtypes.int1), holds.shape)
     if run.surveying:
         return
+    if (mask.values & ~holds.values & (mask.bound + holds.bound == 0)).any():
+        raise Invalid(f"{what} is false", mistake)
     if ((mask.values | (mask.bound > 0)) & (~holds.values | (holds.bound > 0))).any():
-        raise Invalid(f"{what} is false or undefined")
+        raise UndefinedUse(what)
 
 
 @operation("assume")
 def assume(run: Run, cond: Value) -> None:
     cond = to_tensor(cond)
     require(cond.dtype is dtypes.int1 and not cond.shape, "assume takes an int1 scalar")
-    _insist(run, cond, None, "an assumption")
+    _insist(run, cond, None, "an assumption", Mistake.FALSE_HINT)
 
 
 @operation("device_assert")
 def device_assert(run: Run, cond: Value, msg: str = "", mask: Value = None) -> None:
-    _insist(run, convert(to_tensor(cond), dtypes.int1), mask, "an assertion")
+    _insist(run, convert(to_tensor(cond), dtypes.int1), mask, "an assertion", Mistake.FALSE_ASSERTION)
 
 
 @operation("expect_zero")
@@ -124,5 +137,6 @@ def expect_zero(run: Run, x: Value, mask: Value) -> Value:
     lanes = to_tensor(x)
     # A device may flush a subnormal, so only a lane that is certainly larger breaks the promise.
     zero = np.abs(lanes.values * 1.0) <= lanes.bound + lanes.dtype.min_normal
-    _insist(run, Tensor(dtypes.int1, zero & (lanes.bound < UNDEFINED)), mask, "an expected zero")
+    holds = Tensor(dtypes.int1, zero, undefined_where(lanes.bound == UNDEFINED))
+    _insist(run, holds, mask, "an expected zero", Mistake.FALSE_HINT)
     return x

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...case import dtypes
 from ..errors import Unknown
+from ..origins import Cause, may_be_poison, undefined_by
 from ..primitive import Primitive, lanewise
 from ..rounding import MARGIN
 from ..values import UNDEFINED, Tensor, either_zero, joint_bound, joint_slack, undefined_where
@@ -19,17 +20,23 @@ def invert(x: Tensor) -> Tensor:
     return Tensor(x.dtype, ~x.values, x.error)
 
 
-def _bitwise(name: str, ufunc: np.ufunc) -> Binary:
+def _bitwise(name: str, ufunc: np.ufunc, absorbing: bool | None = None) -> Binary:
+    """An `absorbing` truth value decides the result, whatever the other operand holds."""
+
     @lanewise(name=name, jax=lambda jax, a, b: getattr(jax.lax, f"bitwise_{name}")(a, b))
     def apply(a: Tensor, b: Tensor) -> Tensor:
-        return Tensor(a.dtype, ufunc(a.values, b.values), joint_bound(a, b))
+        error = joint_bound(a, b)
+        if error is not None and a.dtype is dtypes.int1 and absorbing is not None and not may_be_poison():
+            left, right = ((x.values == absorbing) & (x.bound == 0) for x in (a, b))
+            error = np.where(left | right, 0.0, error)
+        return Tensor(a.dtype, ufunc(a.values, b.values), error)
 
     return apply
 
 
 and_, or_, xor = (
-    _bitwise("and", np.bitwise_and),
-    _bitwise("or", np.bitwise_or),
+    _bitwise("and", np.bitwise_and, absorbing=False),
+    _bitwise("or", np.bitwise_or, absorbing=True),
     _bitwise("xor", np.bitwise_xor),
 )
 
@@ -42,7 +49,8 @@ def _shift(name: str, ufunc: np.ufunc, signed: bool) -> Binary:
         bad = (b.values < 0) | (b.values >= a.dtype.bits)
         view = dtypes.integer_type(a.dtype.bits, signed).numpy
         values = ufunc(a.values.astype(view), np.where(bad, 0, b.values).astype(view))
-        return Tensor(a.dtype, values.astype(a.dtype.numpy), a.bound + b.bound + undefined_where(bad))
+        error = a.bound + b.bound + undefined_by(Cause.OVERSIZED_SHIFT, bad & (b.bound == 0))
+        return Tensor(a.dtype, values.astype(a.dtype.numpy), error)
 
     return apply
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from ...case import dtypes
 from ..errors import require
 from ..primitive import Primitive
+from ..regions import width
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
 from .arithmetic import add, divide, fma, multiply, negate, offset, remainder, subtract
@@ -48,7 +49,8 @@ def _advance(pointer: Tensor, elements: Value) -> Tensor:
     elements = to_tensor(elements)
     require(elements.dtype.is_int, "a pointer moves by an integer")
     common_shape(pointer, elements)
-    return _ramp(offset(pointer, elements), pointer, elements)
+    assert pointer.dtype.pointee
+    return _ramp(offset(pointer, elements, width(pointer.dtype.pointee)), pointer, elements)
 
 
 def _ramp(total: Tensor, a: Tensor, b: Tensor) -> Tensor:

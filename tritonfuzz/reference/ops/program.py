@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from ...case import DType, dtypes
-from ..errors import Invalid, require
+from ..errors import Invalid, Mistake, UndefinedUse, require
 from ..run import OPERATIONS, Run, operation
 from ..values import Tensor, Value
 from .casts import to_tensor
@@ -37,14 +37,14 @@ class Range:
 
     def indices(self) -> range:
         if any(bound.error is not None for bound in self.bounds):
-            raise Invalid("an undefined value reaches a loop's bounds")
+            raise UndefinedUse("a loop's bounds")
         start, end, step = (int(bound.values) for bound in self.bounds)
         if step == 0 or (step < 0 and not self.constant_step):
-            raise Invalid("a loop's step is zero, or negative at run time")
+            raise Invalid("a loop's step is zero, or negative at run time", Mistake.BAD_LOOP)
         # A loop that counts down is compiled as one that counts up, from its end to its start.
         dtype, last = self.dtype, (end if step > 0 else start) + abs(step) - 1
         if not all(dtype.min <= value <= dtype.max for value in (start, end, last)):
-            raise Invalid("a loop's counter overflows")
+            raise Invalid("a loop's counter overflows", Mistake.BAD_LOOP)
         return range(start, end, step)
 
 

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from ...case import DType, dtypes
-from ..errors import Invalid, require
+from ..errors import Invalid, Mistake, UndefinedUse, require
 from ..primitive import primitive
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
@@ -234,6 +234,8 @@ def gather(run: Run, src: Value, index: Value, axis: int) -> Tensor:
     require(index.dtype.is_int and len(src.shape) == len(index.shape), "gather needs integers of its rank")
     require(others[0] == others[1], "gather's index differs from its source along one axis only")
     outside = (index.values < 0) | (index.values >= src.shape[axis])
-    if not run.surveying and (index.error is not None or outside.any()):
-        raise Invalid("a gather's index is undefined or outside its source")
+    if not run.surveying and index.error is not None:
+        raise UndefinedUse("a gather's index")
+    if not run.surveying and outside.any():
+        raise Invalid("a gather's index is outside its source", Mistake.OUT_OF_BOUNDS)
     return _gather(src, index, axis)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...case import dtypes
-from ..errors import Invalid, require
+from ..errors import Invalid, Mistake, UndefinedUse, require
 from ..primitive import lanewise, primitive
 from ..run import Run, operation
 from ..values import NEGLIGIBLE, UNDEFINED, Tensor, Value, either_zero, undefined_where
@@ -85,7 +85,9 @@ def histogram(run: Run, input: Value, num_bins: int, mask: Value = None) -> Tens
     checked_shape((num_bins,))
     input = as_a_whole(input, None) if mask is None else input
     mask = spread(to_tensor(True if mask is None else mask), input.shape)
-    outside = (input.values < 0) | (input.values >= num_bins) | (input.bound > 0)
-    if not run.surveying and (mask.error is not None or outside[mask.values].any()):
-        raise Invalid("a histogram's input is undefined or outside its bins")
+    outside = (input.values < 0) | (input.values >= num_bins)
+    if not run.surveying and (mask.error is not None or input.full_bound[mask.values].any()):
+        raise UndefinedUse("a histogram")
+    if not run.surveying and outside[mask.values].any():
+        raise Invalid("a histogram's input is outside its bins", Mistake.OUT_OF_BOUNDS)
     return _histogram(input, mask, num_bins)

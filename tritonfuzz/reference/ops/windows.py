@@ -9,7 +9,8 @@ import numpy as np
 
 from ...case import Array, DType, dtypes
 from ..attributes import Operation, TensorType
-from ..errors import Invalid, Unknown, require
+from ..errors import UndefinedUse, Unknown, require
+from ..regions import width
 from ..run import Run, operation
 from ..values import Composite, Tensor, Value
 from .arithmetic import add
@@ -57,14 +58,15 @@ class Window:
         """Each axis's indices into the array, shaped to broadcast. A row of offsets picks lines."""
         placed = (self.base, *self.shape, *self.strides, *offsets)
         if not run.surveying and any(x.error is not None for x in placed):
-            raise Invalid("an undefined value places a window")
+            raise UndefinedUse("the place of a window")
         ramps = (
             x.values.astype(np.int64) + np.arange(n) for x, n in zip(offsets, self.block_shape, strict=True)
         )
         return list(np.ix_(*ramps))
 
     def pointers(self, coordinates: list[Array]) -> Tensor:
-        steps = (at * stride.values for at, stride in zip(coordinates, self.strides, strict=True))
+        size = width(self.dtype)
+        steps = (at * (stride.values * size) for at, stride in zip(coordinates, self.strides, strict=True))
         return Tensor(self.base.dtype, sum(steps, self.base.values))
 
     def inside(self, coordinates: list[Array], axes: Iterable[int]) -> Array:

@@ -1,0 +1,79 @@
+"""Outputs that a kernel's own mistakes leave undefined, found by holding one origin at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..case import Array, Case, Site
+from .dialect import Dialect
+from .errors import ProgramId, UndefinedUse, Unevaluable
+from .evaluator import Evaluator, Plan, completed
+from .origins import Cause, Origin
+from .values import UNDEFINED
+
+
+@dataclass(frozen=True)
+class Leak:
+    origin: Origin
+    store: Site
+    """The statement that wrote `element`, or that used the value as an address, a mask or a condition."""
+    buffer: str
+    """Empty if the value was used so."""
+    element: tuple[int, ...]
+    """The first that is undefined."""
+    lanes: int
+    """How many of the buffer's are."""
+    program_id: ProgramId
+    benign: bool
+    """The origin is a masked load, and the stack gives zero there."""
+
+
+def undefined_outputs(
+    case: Case, dialect: Dialect, programs: Sequence[ProgramId] | None = None, steps: int | None = None
+) -> list[Leak]:
+    """At most one leak for each origin. Raises `Unevaluable` as `evaluate` does."""
+    plan = Plan(case, dialect, programs, steps)
+    usual = completed(plan)
+    origins = list(usual.ledger.origins)
+    if not origins:
+        return []
+    forgiven = usual if all(_benign(origin, dialect) for origin in origins) else None
+    innocent = _undefined(forgiven or plan.run(held=()))
+
+    def leaks(held: list[Origin]) -> Iterator[Leak]:
+        """Halves the origins for as long as some of them leak."""
+        if (leak := _leak(plan, held, innocent)) and len(held) == 1:
+            yield leak
+        elif leak:
+            yield from leaks(held[: len(held) // 2])
+            yield from leaks(held[len(held) // 2 :])
+
+    return list(leaks(origins))
+
+
+def _benign(origin: Origin, dialect: Dialect) -> bool:
+    return origin.cause is Cause.MASKED_LOAD and dialect.zero_fill
+
+
+def _undefined(run: Evaluator) -> dict[str, Array]:
+    return {name: out.written & (out.bound == UNDEFINED) for name, out in run.outputs().items()}
+
+
+def _leak(plan: Plan, held: list[Origin], innocent: dict[str, Array]) -> Leak | None:
+    origin, benign = held[0], _benign(held[0], plan.dialect)
+    try:
+        run = plan.run(held)
+    except UndefinedUse as error:
+        assert error.site and error.program_id
+        return Leak(origin, error.site, "", (), 0, error.program_id, benign)
+    except Unevaluable:
+        return None  # The launch is valid, so only a forgiven lane's stand-in can have led here.
+    regions = {region.buffer.name: region for region in run.memory.regions}
+    for name, lanes in _undefined(run).items():
+        if (guilty := lanes & ~innocent[name]).any():
+            region, element = regions[name], tuple(np.argwhere(guilty)[0].tolist())
+            last = region.by_element(np.maximum(region.writes.last, region.atomics.last))
+            writer = run.memory.log[last[element]]
+            return Leak(origin, writer.site, name, element, int(guilty.sum()), writer.program_id, benign)
+    return None
