@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,13 +18,18 @@ from ..errors import CannotRun
 from ..reference import Dialect
 from ..reference.run import OPERATIONS
 from .features import FEATURES, Snippet
+from .health import why_broken
 from .outcome import Outcome, Status
 from .stack import AUTO_DEVICE, NO_DEVICE, Target
 
 if TYPE_CHECKING:
     from .workers import Workers
 
-DEFAULT_TARGET = Target("cuda", 90, 32)
+_DEFAULT_TARGETS = (Target("cuda", 90, 32), Target("hip", "gfx942", 64))
+"""With no device and no target named, the first that the stack has a backend for."""
+_STAND_IN = Target("none", 0, 32)
+"""See `worker/forks.py`."""
+_NO_BACKEND = "0 compatible backends"
 _DESCRIBE = {"describe": True, "seconds": 120}
 
 
@@ -39,46 +45,129 @@ class Device:
 @dataclass(frozen=True)
 class Profile:
     versions: dict[str, str]
-    """Of Triton, torch, NumPy, Python, and the ptxas of the first NVIDIA target."""
+    """Of Triton, a fork's distribution, torch, NumPy, Python, and the ptxas of the first NVIDIA target."""
     device: Device | None
     targets: tuple[Target, ...]
-    """Every target that variants compile for. The device's own is first."""
+    """Every target that variants compile for. The device's own is first. A fork may have none."""
     dialect: Dialect
     interpreter_problem: str
     """Why the interpreter lane abstains; empty where it works."""
     interpreter_shim: bool
     """Whether the interpreter needs `worker.shim.INDEX_SHIM`."""
+    compile_problem: str = ""
+    """Why there are no targets, so that the compile lane abstains."""
+    backends: tuple[str, ...] = ()
+
+    @property
+    def front_end(self) -> Target:
+        """The target through which to ask whether the front end accepts a kernel."""
+        return self.targets[0] if self.targets else _STAND_IN
+
+
+@dataclass(frozen=True)
+class Basics:
+    """The part of a `Profile` that is quick to find, and the names in `triton.language`."""
+
+    versions: dict[str, str]
+    device: Device | None
+    targets: tuple[Target, ...]
+    compile_problem: str
+    backends: tuple[str, ...]
+    names: frozenset[str]
 
 
 def probe(workers: Workers, targets: list[Target]) -> Profile:
     with ThreadPoolExecutor() as threads:
-        finding_device = threads.submit(_find_device, workers)
         trying_interpreter = threads.submit(_try_interpreter, workers)
-        described = workers.compiler.call(_DESCRIBE)
-        device = finding_device.result()
-        targets = list(dict.fromkeys([device.target, *targets] if device else targets or [DEFAULT_TARGET]))
-        dialect = _dialect(workers, targets, set(described["names"]))
-        if device:
-            dialect = replace(dialect, zero_fill=_fills_with_zero(workers, device))
+        basics = find_basics(workers, targets)
+        if not basics.targets and (problem := _plain_failure(workers, _STAND_IN, front_end_only=True)):
+            raise CannotRun(f"This Triton's front end cannot take a plain store ({problem}).")
+        dialect = _dialect(workers, list(basics.targets or [_STAND_IN]), basics.names)
+        if basics.device:
+            dialect = replace(dialect, zero_fill=_fills_with_zero(workers, basics.device))
         problem, shim = trying_interpreter.result()
+    if problem and not basics.targets:
+        raise CannotRun(
+            f"No lane can run: {basics.compile_problem}, and the interpreter abstains, since {problem}."
+        )
+    found = basics.versions, basics.device, basics.targets
+    return Profile(*found, dialect, problem, shim, basics.compile_problem, basics.backends)
+
+
+def find_basics(workers: Workers, targets: Sequence[Target]) -> Basics:
+    with ThreadPoolExecutor() as threads:
+        finding_device = threads.submit(_find_device, workers)
+        try:
+            described = workers.compiler.call(_DESCRIBE)
+        except CannotRun as error:
+            raise CannotRun(why_broken(workers.stack) or str(error)) from error
+        if "versions" not in described:
+            raise CannotRun(f"This Triton cannot be asked what it is: {described['message']}.")
+        device = finding_device.result()
+    backends, problem = tuple(described.get("backends", ())), ""
+    wanted = tuple(dict.fromkeys([*([device.target] if device else []), *(targets or workers.stack.targets)]))
+    for target in wanted:
+        if reason := _plain_failure(workers, target):
+            reason = _backends_instead(backends) if _NO_BACKEND in reason else reason
+            raise CannotRun(f"This Triton cannot compile for {target} ({reason}).")
+    if not wanted:
+        wanted, problem = _default_target(workers, backends)
     versions = described["versions"]
-    archs = [int(target.arch) for target in targets if target.backend == "cuda"]
+    archs = [target.arch for target in wanted if target.backend == "cuda" and isinstance(target.arch, int)]
     for first, version in described["ptxas"].items():
         if archs and first <= archs[0]:
             versions["ptxas"] = version
-    return Profile(versions, device, tuple(targets), dialect, problem, shim)
+    return Basics(versions, device, wanted, problem, backends, frozenset(described["names"]))
+
+
+def _default_target(workers: Workers, backends: Sequence[str]) -> tuple[tuple[Target, ...], str]:
+    """One target, or none and the reason."""
+    for target in _DEFAULT_TARGETS:
+        reason = _plain_failure(workers, target)
+        if not reason:
+            return (target,), ""
+        if _NO_BACKEND not in reason:
+            return (), f"this Triton cannot compile for {target} ({reason})"
+    return (
+        (),
+        f"there is no device, no --target, and no NVIDIA or AMD backend ({_backends_instead(backends)})",
+    )
+
+
+def _backends_instead(backends: Sequence[str]) -> str:
+    return f"its backends: {', '.join(backends) or 'none'}"
+
+
+def _plain_failure(workers: Workers, target: Target, front_end_only: bool = False) -> str:
+    """Why the simplest kernel does not compile, if it does not."""
+    outcome = workers.compile(_case(Snippet("tl.store(int32 + i, i)")), target, front_end_only=front_end_only)
+    if outcome.status is Status.OK:
+        return ""
+    lines = f"{outcome.message}\n{outcome.log}".strip().splitlines()
+    reason = next((line for line in lines if re.search(r"fatal|error *:", line)), lines[0])
+    return " ".join(reason.split()).rstrip(".")
 
 
 def _find_device(workers: Workers) -> Device | None:
     wanted = workers.stack.device
     if wanted == NO_DEVICE:
         return None
-    reply = workers.call_device(_DESCRIBE)
+    try:
+        reply = workers.call_device(_DESCRIBE)
+    except CannotRun as error:
+        if not str(error).endswith("No module named 'torch'."):
+            raise
+        reply = {"absent": True, "message": f"{workers.stack.python} has no torch"}
     if "target" in reply:
         return Device(reply["name"], reply["model"], reply["driver"], Target(*reply["target"]))
     if wanted == AUTO_DEVICE and reply.get("absent"):
         return None
-    raise CannotRun(f"The device {wanted} cannot be used: {reply['message'].splitlines()[0].rstrip('.')}.")
+    reason = reply["message"].splitlines()[0].rstrip(".")
+    if "at start of device string" in reason:
+        reason = "torch does not know it, so the stack may need to import its vendor's plug-in"
+    elif "0 active drivers" in reason:
+        reason = "no backend of this Triton has an active driver"
+    raise CannotRun(f"The device {wanted} cannot be used: {reason}.")
 
 
 @cache
@@ -96,16 +185,7 @@ def _case(snippet: Snippet) -> Case:
     return Case(program, Launch(buffers, options=snippet.options))
 
 
-def _dialect(workers: Workers, targets: list[Target], names: set[str]) -> Dialect:
-    for target in targets:
-        outcome = workers.compile(_case(Snippet("tl.store(int32 + i, i)")), target)
-        if outcome.status is not Status.OK:
-            lines = f"{outcome.message}\n{outcome.log}".strip().splitlines()
-            reason = next((line for line in lines if re.search(r"fatal|error *:", line)), lines[0])
-            raise CannotRun(
-                f"This Triton cannot compile for {target} ({' '.join(reason.split()).rstrip('.')})."
-            )
-
+def _dialect(workers: Workers, targets: list[Target], names: frozenset[str]) -> Dialect:
     def accepts(snippet: Snippet, targets: list[Target] = targets[:1]) -> bool:
         outcomes = (workers.compile(_case(snippet), target, front_end_only=True) for target in targets)
         return all(outcome.status is Status.OK and snippet.in_ir in outcome.ir for outcome in outcomes)
@@ -171,7 +251,7 @@ def _try_interpreter(workers: Workers) -> tuple[str, bool]:
     try:
         described = workers.interpreter.call(_DESCRIBE)
     except CannotRun as error:
-        return str(error), False
+        return str(error).rstrip("."), False
     outcome, rows = _masked_copy(workers.interpret)
     if rows is None:
         return f"it cannot run a plain copy ({outcome.message.strip().splitlines()[-1]})", False

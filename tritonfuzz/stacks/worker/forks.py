@@ -1,0 +1,76 @@
+"""What a fork needs: its own name, and a way to its front end where none of its backends can compile."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.metadata
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import triton
+from triton.backends.compiler import BaseBackend
+
+STAND_IN = ("none", 0, 32)
+"""The target of the backend below."""
+
+_LAUNCH_OPTIONS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, "maxnreg": None, "enable_fp_fusion": True}
+
+
+def backends() -> dict[str, Any]:
+    """Triton's own table, by name."""
+    table: dict[str, Any] = importlib.import_module("triton.backends").backends
+    return table
+
+
+def distribution() -> dict[str, str]:
+    """The name and version under which a fork was installed. Each calls its module `triton`."""
+    site = str(Path(triton.__file__).parent.parent)
+    for found in importlib.metadata.distributions(path=[site]):
+        files = f"\n{found.read_text('RECORD')}"
+        if "\ntriton/__init__.py," in files and found.metadata["Name"] != "triton":
+            return {found.metadata["Name"]: found.version}
+    return {}
+
+
+class _Options(SimpleNamespace):
+    def hash(self) -> str:
+        return repr(self)
+
+
+class _FrontEndOnly(BaseBackend):  # type: ignore[misc]
+    """Accepts what the front end accepts under the interpreter's own options, and has no later stage."""
+
+    binary_ext = "ttir"
+
+    @staticmethod
+    def supports_target(target: Any) -> bool:
+        return bool(target.backend == STAND_IN[0])
+
+    def hash(self) -> str:
+        return STAND_IN[0]
+
+    def parse_options(self, options: dict[str, Any]) -> _Options:
+        return _Options(**{**_LAUNCH_OPTIONS, **vars(_builder().options), **options})
+
+    def get_codegen_implementation(self, *options: Any) -> dict[str, Any]:
+        return dict(getattr(_builder(), "codegen_fns", {}))
+
+    def add_stages(self, stages: dict[str, Any], *rest: Any) -> None:
+        stages["ttir"] = lambda module, metadata: module
+
+    def load_dialects(self, context: Any) -> None:
+        pass
+
+    def get_module_map(self) -> dict[str, Any]:
+        return {}
+
+
+def _builder() -> Any:
+    return importlib.import_module("triton.runtime.interpreter").InterpreterBuilder()
+
+
+def add_stand_in() -> None:
+    _FrontEndOnly.__abstractmethods__ = frozenset()  # A fork may ask for more, for stages that never run.
+    idle = SimpleNamespace(is_active=lambda: False)
+    backends()[STAND_IN[0]] = SimpleNamespace(compiler=_FrontEndOnly, driver=idle)
