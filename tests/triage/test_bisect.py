@@ -10,7 +10,6 @@ from tritonfuzz.cli import main
 from tritonfuzz.reference import evaluate
 from tritonfuzz.stacks import Stack
 from tritonfuzz.stacks.releases import last_patches
-from tritonfuzz.stacks.worker.linker import stand_in_linker
 
 SCRIPT = """
 import sys
@@ -82,13 +81,6 @@ def test_bug_that_comes_back_has_two_windows(bisect):
         "First bad: 3.4.0 (3.3.0 passes)",
         "First fixed: none; it last ran, and failed, on 3.4.0",
     ]
-
-
-def test_old_amd_backend_gets_a_stand_in_for_its_linker(bisect):
-    if not stand_in_linker():
-        pytest.skip("this machine has the linker")
-    Path("linker.py").write_text("import os\nassert os.path.isfile(os.environ['TRITON_HIP_LLD_PATH'])")
-    assert bisect(releases("good"), "linker.py", "--release=3.0.0")[0] == 0
 
 
 def test_script_that_fails_nowhere_exits_with_0(bisect):

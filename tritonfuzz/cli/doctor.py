@@ -1,16 +1,19 @@
 """The `doctor` command."""
 
+import textwrap
+
 import click
 
 from ..campaign.selfcheck import self_check
 from ..oracle import Judge, Opinions
+from ..oracle.verdict import lanes_in_use
 from ..sources.corpus import load_seeds
-from ..stacks import Stack, Workers
+from ..stacks import Profile, Stack, Workers
+from ..stacks.variables import published
 from .display import lane_notes
-from .options import (
-    Targets,
-    stack_options,
-)
+from .options import Targets, stack_options
+
+_WIDTH = 110
 
 
 @click.command()
@@ -19,20 +22,41 @@ def doctor(stack: Stack, targets: Targets) -> int:
     """Show what a stack supports, and check that each lane catches planted faults."""
     with Workers(stack) as workers:
         profile = workers.probe(targets)
-        device, seeds = profile.device, load_seeds()
-        facts = {
-            **profile.versions,
-            "Device": f"{device.model} ({device.name}, {device.target})" if device else "none",
-            "Targets": ", ".join(map(str, profile.targets)),
-            "Seeds": f"{sum(seed.available(profile.dialect) for seed in seeds)} of {len(seeds)} can run",
-            "Lacks": ", ".join(sorted(profile.dialect.lacks)) or "nothing",
-        }
-        click.echo(
-            "\n".join([*(f"{name:8} {value}" for name, value in facts.items()), *lane_notes(profile), ""])
-        )
+        facts = {name: text for name, text in (_set_up(stack) | _supports(profile)).items() if text}
+        column = max(map(len, facts)) + 2
+        for name, text in facts.items():
+            lines = textwrap.wrap(text, _WIDTH - column, break_long_words=False, break_on_hyphens=False)
+            click.echo(name.ljust(column) + f"\n{' ' * column}".join(lines))
+        click.echo("\n".join([*lane_notes(profile), ""]))
         healthy = True
         with Opinions(profile.dialect) as opinions:
             for name, problem in self_check(Judge(workers, profile), opinions):
                 click.echo(f"FAILED  {name}: {problem}" if problem else f"ok      {name}")
                 healthy &= not problem
     return 0 if healthy else 2
+
+
+def _set_up(stack: Stack) -> dict[str, str]:
+    shown = published(stack)
+    return {
+        "Stack": stack.name,
+        "Executable": str(stack.python),
+        "Folder": str(stack.triton or ""),
+        "Imports": ", ".join(stack.imports),
+        "Hook": stack.setup and "runs in workers, and is copied into reproducers",
+        "Published": ", ".join(f"{name}={value}" for name, value in shown.items()),
+        "Withheld": ", ".join(name for name in stack.environment if name not in shown),
+    }
+
+
+def _supports(profile: Profile) -> dict[str, str]:
+    device, seeds = profile.device, load_seeds()
+    return {
+        **profile.versions,
+        "Backends": ", ".join(profile.backends),
+        "Device": f"{device.model} ({device.name}, {device.target})" if device else "none",
+        "Targets": ", ".join(map(str, profile.targets)) or "none",
+        "Lanes": ", ".join(lanes_in_use(profile)),
+        "Seeds": f"{sum(seed.available(profile.dialect) for seed in seeds)} of {len(seeds)} can run",
+        "Lacks": ", ".join(sorted(profile.dialect.lacks)) or "nothing",
+    }

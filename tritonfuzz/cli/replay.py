@@ -1,17 +1,19 @@
 """The `replay` command."""
 
+import textwrap
 from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import click
 
 from ..errors import CannotRun
-from ..stacks import Replay, Stack, run_script
-from .options import (
-    EXISTING,
-    Targets,
-    stack_options,
-)
+from ..stacks import Replay, ScriptResult, Stack
+from ..stacks.replays import Venue, replay_all
+from .options import EXISTING, StackOptions, jobs_option, stack_parts
+
+_CELL = max(map(len, Replay))
 
 
 @click.command()
@@ -20,22 +22,42 @@ from .options import (
 @click.option(
     "--git-bisect", is_flag=True, help="Exit with 125 where a script cannot run, for `git bisect run`."
 )
-@stack_options
-def replay(paths: tuple[Path, ...], verbose: bool, git_bisect: bool, stack: Stack, targets: Targets) -> int:
+@jobs_option
+@click.option(
+    "--stack",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help="A named stack, a release or a folder. Repeat it for a table, with a column for each.",
+)
+@stack_parts
+def replay(
+    paths: tuple[Path, ...],
+    verbose: bool,
+    git_bisect: bool,
+    jobs: int,
+    names: tuple[str, ...],
+    options: StackOptions,
+) -> int:
     """Do these reproducers still fail? Exits 1 if any does, and 2 if none could run."""
     scripts = [script for path in paths for script in _scripts(path)]
-    tally: Counter[Replay] = Counter()
-    for script in scripts:
-        result = run_script(script, stack)
-        tally[result.replay] += 1
-        reason = f": {result.last_line}" if result.replay is Replay.CANNOT_RUN else ""
-        click.echo(f"{result.replay:10}  {script}{reason}" + f"\n{result.output}" * verbose)
-    click.echo(
-        f"{tally[Replay.FAIL]} fail, {tally[Replay.PASS]} pass, {tally[Replay.CANNOT_RUN]} cannot run."
-    )
+    for name in names:
+        options.checked(name)
+    if len(set(names)) > 1:
+        venues = {name: _venue(options, name) for name in dict.fromkeys(names)}
+        tally = _table(scripts, venues, jobs, verbose)
+    else:
+        tally = _list(scripts, Venue.of(options.stack(*names[:1])), jobs, verbose)
     if git_bisect and tally[Replay.CANNOT_RUN] and not tally[Replay.FAIL]:
         return 125
     return 1 if tally[Replay.FAIL] else 0 if tally[Replay.PASS] else 2
+
+
+def _venue(options: StackOptions, name: str) -> Venue:
+    try:
+        return Venue.of(options.stack(name), describe=True)
+    except CannotRun as error:  # A release that cannot be installed costs only its column.
+        return Venue(Stack(), problem=str(error))
 
 
 def _scripts(path: Path) -> list[Path]:
@@ -47,3 +69,55 @@ def _scripts(path: Path) -> list[Path]:
     if not scripts:
         raise CannotRun(f"There is no script in {path}.")
     return scripts
+
+
+def _list(scripts: Sequence[Path], venue: Venue, jobs: int, verbose: bool) -> Counter[Replay]:
+    tally: Counter[Replay] = Counter()
+    for result, script in zip(
+        replay_all([(script, venue) for script in scripts], jobs), scripts, strict=True
+    ):
+        tally[result.replay] += 1
+        reason = f": {result.last_line}" if result.replay is Replay.CANNOT_RUN else ""
+        click.echo(f"{result.replay:{_CELL}}  {script}{reason}" + f"\n{result.output}" * verbose)
+    click.echo(f"{_counted(tally)}.")
+    return tally
+
+
+def _table(scripts: Sequence[Path], venues: Mapping[str, Venue], jobs: int, verbose: bool) -> Counter[Replay]:
+    """In Markdown, to be pasted into a report."""
+    widths = [max(map(len, ["Script", *map(str, scripts)])), *(max(len(name), _CELL) for name in venues)]
+
+    def show(*cells: str) -> None:
+        click.echo(f"| {' | '.join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))} |")
+
+    show("Script", *venues)
+    show(*("-" * width for width in widths))
+    rows = []
+    results = replay_all([(script, venue) for script in scripts for venue in venues.values()], jobs)
+    with closing(results):
+        for script in scripts:
+            rows.append((script, {name: next(results) for name in venues}))
+            show(str(script), *(result.replay for result in rows[-1][1].values()))
+    click.echo()
+    for name, venue in venues.items():
+        counted = _counted(Counter(row[name].replay for _, row in rows))
+        about = f" ({venue.about})" * bool(venue.about)
+        click.echo(f"- {name}{about}: {venue.problem or f'{counted}.'}")
+    for script, row in rows:
+        for remark in _remarks(
+            script, {name: row[name] for name in row if not venues[name].problem}, verbose
+        ):
+            click.echo(remark)
+    return Counter(result.replay for _, row in rows for result in row.values())
+
+
+def _remarks(script: Path, row: Mapping[str, ScriptResult], verbose: bool) -> Iterator[str]:
+    for name, result in row.items():
+        if verbose:
+            yield f"\n{script} on {name}:\n\n{textwrap.indent(result.output.strip(), '    ')}"
+        elif result.replay is Replay.CANNOT_RUN:
+            yield f"- {script} cannot run on {name}: {result.last_line}"
+
+
+def _counted(tally: Counter[Replay]) -> str:
+    return f"{tally[Replay.FAIL]} fail, {tally[Replay.PASS]} pass, {tally[Replay.CANNOT_RUN]} cannot run"

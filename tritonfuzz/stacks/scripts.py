@@ -1,19 +1,31 @@
 """Running a standalone reproducer in a fresh process of a stack."""
 
+import json
 import os
+import re
 import signal
 import subprocess
 import tempfile
+import threading
+import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 from ..errors import CannotRun
 from .stack import NO_DEVICE, Stack
 
 _SECONDS = 600
 """A reproducer ends its own hangs well before this."""
+_PORTER = Path(__file__).parent / "worker" / "porting.py"
+
+NO_NAME = re.compile(r"module 'triton(\.language)?' has no attribute '\w+'|No module named 'triton\.[\w.]+'")
+"""The JIT meets a missing name while it hashes the kernel, so a script may take that for a crash."""
+_NO_BACKEND = re.compile(r"\b0 compatible backends for target \((\w+)\)")
+_NO_DRIVER = re.compile(r"\b0 active drivers")
 
 
 class Replay(StrEnum):
@@ -32,8 +44,20 @@ class ScriptResult:
         return (self.output.strip().splitlines() or ["it printed nothing"])[-1]
 
 
-def run_script(script: Path, stack: Stack, cache: Path | None = None) -> ScriptResult:
-    """With no `cache`, nothing that was compiled before is reused."""
+def run_script(
+    script: Path,
+    stack: Stack,
+    cache: Path | None = None,
+    *,
+    place: Mapping[str, Any] | None = None,
+    stop: threading.Event | None = None,
+) -> ScriptResult:
+    """With no `cache`, nothing that was compiled before is reused.
+
+    The script runs as it stands, unless `place` tells `worker/porting.py` where to move it.
+    """
+    path = str(script.resolve())
+    arguments = [str(_PORTER), path, json.dumps(place)] if place else [path]
     with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as scratch, tempfile.TemporaryFile() as log:
         environ = stack.environ() | {"TRITON_CACHE_DIR": str(cache or scratch), "PYTHONUNBUFFERED": "1"}
         if paths := environ.get("PYTHONPATH"):  # The script runs in another folder.
@@ -42,7 +66,7 @@ def run_script(script: Path, stack: Stack, cache: Path | None = None) -> ScriptR
             environ |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
         try:
             process = subprocess.Popen(
-                [stack.python, script.resolve()],
+                [stack.python, *arguments],
                 env=environ,
                 cwd=scratch,
                 stdin=subprocess.DEVNULL,
@@ -53,16 +77,34 @@ def run_script(script: Path, stack: Stack, cache: Path | None = None) -> ScriptR
         except OSError as error:
             raise CannotRun(f"Cannot run {stack.python}: {error.strerror}.") from error
         try:
-            with suppress(subprocess.TimeoutExpired):
-                process.wait(_SECONDS)
+            deadline = time.monotonic() + _SECONDS
+            while process.poll() is None and time.monotonic() < deadline and not (stop and stop.is_set()):
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.2)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
         status = process.wait()
         log.seek(0)
-        output = log.read().decode(errors="replace")
+        return _result(status, log.read().decode(errors="replace"))
+
+
+def _result(status: int, output: str) -> ScriptResult:
+    if status == 0:
+        return ScriptResult(Replay.PASS, output)
     if status < 0:
         return ScriptResult(Replay.FAIL, f"{output}\nThe script died of {signal.Signals(-status).name}.")
+    if lack := _lack(output):
+        return ScriptResult(Replay.CANNOT_RUN, f"{output.rstrip()}\n{lack}")
     # An exception exits with 1 too, so the script must have said FAIL itself.
     failed = status == 1 and any(line.startswith("FAIL") for line in output.splitlines())
-    return ScriptResult(Replay.FAIL if failed else Replay.CANNOT_RUN if status else Replay.PASS, output)
+    return ScriptResult(Replay.FAIL if failed else Replay.CANNOT_RUN, output)
+
+
+def _lack(output: str) -> str:
+    """What the stack lacks. A script may well call that a failure."""
+    if missing := NO_NAME.search(output):
+        return f"This Triton lacks a feature: {missing[0]}."
+    if backend := _NO_BACKEND.search(output):
+        return f"This Triton has no backend for {backend[1]}."
+    return "This Triton has no driver for the device." if _NO_DRIVER.search(output) else ""

@@ -1,20 +1,19 @@
 """Running a reproducer on a row of Tritons. A bug may come back after a fix, so every one is run."""
 
 import re
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
 from ..errors import CannotRun
 from ..oracle.diagnosis import diagnose
-from ..stacks import Outcome, Replay, ScriptResult, Stack, Status, run_script
-from ..stacks.worker.linker import stand_in_linker
+from ..stacks import Outcome, Replay, ScriptResult, Stack, Status
+from ..stacks.replays import Venue, measures_time, stoppable_threads
+from ..stacks.scripts import NO_NAME
 
 _REFUSED = re.compile(r"^This Triton does not accept the kernel: (?s:.*)", re.M)
-_NO_NAME = re.compile(r"module 'triton(\.language)?' has no attribute '\w+'|No module named 'triton\.[\w.]+'")
-"""The JIT meets a missing name while it hashes the kernel, so a script may take that for a crash."""
 _SYMPTOM = re.compile(
     r"^(\w*(?:Error|Exception)\b.*|.* lanes are wrong|expected .*; actual: .*|FAIL: .*|The script died .*)",
     re.M,
@@ -51,23 +50,22 @@ def bisect(
     script: Path, names: Sequence[str], stack_of: Callable[[str], Stack], jobs: int = 1
 ) -> Iterator[Row]:
     """A row for each name, in order. `stack_of` may install a release, or raise `CannotRun`."""
+    stop = threading.Event()
 
     def ask(name: str) -> Row:
         try:
-            stack = stack_of(name)
-            stack = replace(stack, environment={**stand_in_linker(), **stack.environment})
-            return _row(name, run_script(script, stack))
+            return _row(name, Venue.of(stack_of(name)).run(script, stop))
         except CannotRun as error:
             return Row(name, Answer.CANNOT_RUN, str(error))
 
-    with ThreadPoolExecutor(jobs) as threads:
+    with stoppable_threads(1 if measures_time(script) else jobs, stop) as threads:
         yield from threads.map(ask, names)
 
 
 def _row(name: str, result: ScriptResult) -> Row:
     if result.replay is Replay.PASS:
         return Row(name, Answer.PASSES)
-    if missing := _NO_NAME.search(result.output):
+    if missing := NO_NAME.search(result.output):
         return Row(name, Answer.LACKS, missing[0])
     if result.replay is Replay.FAIL:
         symptom = _SYMPTOM.search(result.output)
