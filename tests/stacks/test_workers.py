@@ -127,8 +127,7 @@ def test_an_argument_of_one_becomes_a_constant(workers):
 
 
 def test_an_amd_target_compiles_with_its_own_backend(workers):
-    assert workers.compile(PLAIN, "hip:gfx942").status is Status.OK
-    assert list(workers.cache.glob("*/*.amdgcn"))
+    assert "s_endpgm" in workers.compile(PLAIN, "hip:gfx942").code.assembly
 
 
 def test_the_interpreter_recovers_from_an_exception(workers):

@@ -2,8 +2,11 @@
 
 import json
 import pickle
+import re
+import signal
 import subprocess
 import tempfile
+import threading
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,6 +25,11 @@ importlib.import_module("tritonfuzz_worker.supervisor").main(sys.argv[2])
 """
 _PACKAGE = Path(__file__).parent / "worker" / "__init__.py"
 _START_SECONDS = 300
+_ATTEMPTS = 3
+_CLOSE_SECONDS = 15
+_DISK_FULL = re.compile("No space left on device|Disk quota exceeded")
+_KILLED = re.compile(r"(error code|signal|exit status) -?(9|15)\b|SIGKILL")
+"""How the death of a tool, such as ptxas, shows in Triton's message."""
 
 
 class Worker:
@@ -31,15 +39,18 @@ class Worker:
         self._stack, self._role, self._cache = stack, role, cache
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection
-        self._ready = False
+        self._ready = self._closed = False
+        self._ending = threading.Lock()
 
     def start(self) -> None:
         """Begins to warm up, without waiting."""
         if self._process and self._process.poll() is None:
             return
-        self.close()
+        self._end()
+        self._closed = False
         stack = self._stack
-        environ = stack.environ() | {"TRITON_CACHE_DIR": str(self._cache)}
+        # A compile that is killed leaves its temporary files, so they go where the cache goes.
+        environ = stack.environ() | dict.fromkeys(["TRITON_CACHE_DIR", "TMPDIR"], str(self._cache))
         if self._role == "interpreter":
             environ["TRITON_INTERPRET"] = "1"
         self._connection, theirs = Pipe()
@@ -67,26 +78,39 @@ class Worker:
             theirs.close()
 
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Returns the fields of an `Outcome`, or what a `describe` request asks for."""
+        """Returns the fields of an `Outcome`, or what a `describe` request asks for.
+
+        A kill from outside is no fault of Triton's, so the request is made again.
+        """
+        for _ in range(_ATTEMPTS):
+            reply = self._attempt(request)
+            if not (reply.pop("killed", False) or _KILLED.search(reply.get("message", ""))) or self._closed:
+                break
+        if "fatal" in reply:
+            self._end()
+            raise CannotRun(f"The {self._role} worker cannot start: {reply['fatal'].rstrip('.')}.")
+        if full := _DISK_FULL.search(reply.get("message", "") + reply.get("log", "")):
+            raise CannotRun(f"Cannot write to {self._cache}: {full[0]}.")
+        return reply
+
+    def _attempt(self, request: dict[str, Any]) -> dict[str, Any]:
         self.start()
+        assert self._process
+        process = self._process
         if not self._ready:
             greeting = self._receive(_START_SECONDS) or {"fatal": self._last_words()}
-            self._check(greeting)
+            if "fatal" in greeting:
+                self._end()
+                return greeting | {"killed": process.returncode == -signal.SIGKILL}
             self._ready = True
         try:
             self._connection.send_bytes(pickle.dumps(request, protocol=4))
-            reply = self._receive(request["seconds"] + _START_SECONDS)
+            reply = self._receive(4 * request["seconds"] + _START_SECONDS)
         except OSError:
             reply = None
         if reply is None:
-            self.close()
-            return {"status": "died", "message": "the worker was killed from outside"}
-        return self._check(reply)
-
-    def _check(self, reply: dict[str, Any]) -> dict[str, Any]:
-        if "fatal" in reply:
-            self.close()
-            raise CannotRun(f"The {self._role} worker cannot start: {reply['fatal'].rstrip('.')}.")
+            self._end()
+            return {"status": "died", "message": "the worker was killed from outside", "killed": True}
         return reply
 
     def _receive(self, seconds: float) -> dict[str, Any] | None:
@@ -96,14 +120,25 @@ class Worker:
             return None
 
     def _last_words(self) -> str:
+        if self._log.closed:
+            return "it was closed"
         self._log.seek(0)
         lines = self._log.read().decode(errors="replace").strip().splitlines()
         return lines[-1] if lines else f"{self._stack.python} ended without a word"
 
     def close(self) -> None:
-        if process := self._process:
-            self._process, self._ready = None, False
-            self._connection.close()
+        """Another thread may call it, to end a request."""
+        self._closed = True
+        self._end()
+
+    def _end(self) -> None:
+        with self._ending:
+            process, self._process, self._ready = self._process, None, False
+        if process:
             process.terminate()
-            process.wait()
+            try:
+                process.wait(_CLOSE_SECONDS)
+            except subprocess.TimeoutExpired:
+                process.kill()
+            self._connection.close()
             self._log.close()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import secrets
+import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
@@ -15,6 +17,7 @@ from .pipeline import Alteration
 from .probes import Profile, probe
 from .process import Worker
 from .stack import Stack, Target
+from .worker.cache import mark_seen
 
 Message: TypeAlias = dict[str, Any]
 
@@ -26,6 +29,8 @@ class Limits:
     launch_seconds: float = 20
     interpret_seconds: float = 2
     """Of processor time. A slower case is skipped, since the interpreter is slow by design."""
+    memory_bytes: int = 4 * 2**30
+    """Of one compile, or one run of the interpreter."""
 
 
 class Workers:
@@ -45,7 +50,11 @@ class Workers:
         self.compiler, self.interpreter, self.device = (
             Worker(stack, role, self.cache) for role in ("compiler", "interpreter", "device")
         )
-        self.call_device = device or self.device.call
+        self._kernels, self._seen = self.cache / f"kernels-{secrets.token_hex(6)}", str(self.cache / "seen")
+        call = device or self.device.call
+        self.call_device: Callable[[Message], Message] = lambda request: call(
+            {"kernels": str(self._kernels), **request}
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +64,14 @@ class Workers:
             worker.close()
         if self._scratch:
             self._scratch.cleanup()
+
+    def forget(self) -> None:
+        """Removes the kernels compiled so far from the disk."""
+        shutil.rmtree(self._kernels, ignore_errors=True)
+
+    def mark_seen(self, digest: bytes) -> None:
+        """Routine compiles of all workers with this cache will stop at this IR."""
+        mark_seen(self._seen, digest)
 
     def probe(self, targets: Sequence[Target | str] = ()) -> Profile:
         """What the stack is and what it supports. Raises `CannotRun` if it is unusable."""
@@ -81,6 +98,9 @@ class Workers:
             "front_end_only": front_end_only,
             "for_launch": for_launch,
             "routine": routine,
+            "kernels": str(self._kernels),
+            "seen": self._seen,
+            "bytes": self.limits.memory_bytes,
             "alteration": alteration and alteration.message,
             "cpu_seconds": seconds,
             "seconds": 4 * seconds + 10,
@@ -89,8 +109,8 @@ class Workers:
 
     def interpret(self, case: Case, seconds: float | None = None) -> Outcome:
         seconds = seconds or self.limits.interpret_seconds
-        request = request_for([case]) | {"cpu_seconds": seconds, "seconds": 10 * seconds}
-        return _outcome(self.interpreter.call(request))
+        limits = {"cpu_seconds": seconds, "seconds": 10 * seconds + 5, "bytes": self.limits.memory_bytes}
+        return _outcome(self.interpreter.call(request_for([case]) | limits))
 
     def launch(
         self, cases: Sequence[Case], alteration: Alteration | None = None, *, routine: bool = False

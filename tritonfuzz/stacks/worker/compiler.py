@@ -17,7 +17,9 @@ import numpy
 import triton
 from triton.backends.compiler import GPUTarget
 
+from . import cache
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
+from .launcher import built_launcher, sharing
 from .linker import stand_in_linker
 from .pipeline import altered, note_stage
 
@@ -29,10 +31,14 @@ def warm_up(x):
     tl.store(x + tl.arange(0, 32), tl.sum(tl.load(x + tl.arange(0, 32)), 0))
 """
 
-_job = SimpleNamespace(target=None, accepted=False, front_end_only=False, alteration=None)
+_job = SimpleNamespace(target=None, accepted=False, request={}, digest=b"")
 
 
 class _FrontEndDone(BaseException):
+    pass
+
+
+class _Repeated(BaseException):
     pass
 
 
@@ -51,6 +57,7 @@ def warm_up(settings: dict[str, Any]) -> None:
     avoid_torch(settings)
     os.environ.update(stand_in_linker())
     triton.runtime.driver.set_active(_Driver())
+    cache.redirect_kernels()
     _watch_stages()
     launch = {"arguments": [("int32", 0)]}
     request = {"source": _WARM_UP, "kernel": "warm_up", "options": {}, "launches": [launch]}
@@ -63,12 +70,15 @@ def _watch_stages() -> None:
 
     def watched(name: str, stage: Callable[..., Any]) -> Callable[..., Any]:
         def run(module: Any, *rest: Any) -> Any:
-            if _job.front_end_only:
+            if _job.request["front_end_only"]:
                 raise _FrontEndDone(str(module))
             _job.accepted = True
             mark_stage(name)
-            note_stage(_job.alteration, name, module)
-            return stage(module, *rest)
+            note_stage(_job.request.get("alteration"), name, module)
+            made = stage(module, *rest)
+            if name == "ttgir" and _job.request.get("routine"):
+                _stop_if_seen(made)
+            return made
 
         return run
 
@@ -84,6 +94,15 @@ def _watch_stages() -> None:
         return backend
 
     compiler.make_backend = make_watched_backend
+
+
+def _stop_if_seen(module: Any) -> None:
+    request = _job.request
+    # The number of stages has done its work by now.
+    options = sorted(item for item in request["options"].items() if item[0] != "num_stages")
+    _job.digest = cache.digest(module, request["target"], options)
+    if cache.was_seen(request["seen"], _job.digest):
+        raise _Repeated
 
 
 def describe() -> dict[str, Any]:
@@ -106,21 +125,23 @@ def _ptxas_versions() -> dict[int, str]:
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:
     _job.target, _job.accepted = GPUTarget(*request["target"]), False
-    _job.front_end_only, _job.alteration = request["front_end_only"], request.get("alteration")
+    _job.request, _job.digest = request, b""
     mark_stage("front end")
     try:
         arguments = pointer_arguments(request["launches"][0], _ALIGNED)
-        with altered(_job.alteration):
+        with altered(request.get("alteration")):
             compiled = load_kernel(request).run(*arguments, grid=(1,), warmup=True, **request["options"])
     except _FrontEndDone as done:
         return {"status": "ok", "ir": str(done)}
+    except _Repeated:
+        return {"status": "repeated"}
     except Exception as error:
         lacking = not _job.accepted or type(error).__name__ == "OutOfResources"
         return {"status": "rejected" if lacking else "error", "message": describe_error(error)}
     if request["front_end_only"]:
         return {"status": "ok", "ir": compiled.asm["ttir"]}  # It was in the cache.
     if request["for_launch"]:
-        _build_launcher(compiled)
+        _build_launcher(compiled, request["routine"])
     return {"status": "ok", "code": _code(compiled)}
 
 
@@ -131,13 +152,13 @@ def _code(compiled: Any) -> dict[str, Any]:
         "assembly": made.get("ptx") or made.get("amdgcn", ""),
         "binary": made.get("cubin") or made.get("hsaco", b""),
         "shared": getattr(getattr(compiled, "metadata", None), "shared", 0),
+        "digest": _job.digest,
     }
 
 
-def _build_launcher(compiled: Any) -> None:
-    """Up to 3.6 each signature needs a C launcher. Building it here keeps the few device workers free."""
-    if _job.target.backend == "cuda":
-        with contextlib.suppress(Exception):  # The device worker will build it, or report why it cannot.
-            driver = importlib.import_module("triton.backends.nvidia.driver")
-            if hasattr(driver, "make_launcher"):
-                driver.CudaLauncher(compiled.src, compiled.metadata)
+def _build_launcher(compiled: Any, routine: bool) -> None:
+    """Building it here keeps the few device workers free."""
+    if _job.target.backend == "cuda" and (launcher := built_launcher()):
+        # The device worker will build it, or report why it cannot.
+        with contextlib.suppress(Exception), sharing(routine):
+            launcher(compiled.src, compiled.metadata)

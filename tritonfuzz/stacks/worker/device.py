@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import subprocess
 from typing import Any
 
 import torch
 import triton
 
+from .cache import redirect_kernels
 from .kernels import describe_error, load_kernel, mark_stage
+from .launcher import sharing
 from .pipeline import altered
 
 _ACCELERATORS = ("cuda", "xpu", "musa", "npu")
@@ -20,6 +23,7 @@ _state: dict[str, Any] = {}
 def warm_up(settings: dict[str, Any]) -> None:
     """Leaves the device alone: a context does not survive a fork."""
     _state["wanted"] = settings["device"]
+    redirect_kernels()
     with contextlib.suppress(AttributeError):
         # Tensor descriptors need scratch memory.
         triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device=_device()))
@@ -49,9 +53,20 @@ def describe() -> dict[str, Any]:
     except Exception as error:
         return {"message": describe_error(error)}
     fields = target.backend, target.arch, target.warp_size
-    return {"name": str(device), "model": model, "driver": _nvidia_driver(), "target": fields}
+    described = {"name": str(device), "model": model, "driver": _nvidia_driver(), "target": fields}
+    return described | {"siblings": _siblings(device)}
 
 
+def _siblings(device: Any) -> list[str]:
+    """The machine's other devices of the same model, unless one was asked for by its number."""
+    kind = getattr(torch, device.type, None)
+    if device.index is not None or not hasattr(kind, "device_count"):
+        return []
+    name = getattr(kind, "get_device_name", lambda index: "")
+    return [f"{device.type}:{index}" for index in range(1, kind.device_count()) if name(index) == name(0)]
+
+
+@functools.cache
 def _nvidia_driver() -> str:
     query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]
     try:
@@ -71,7 +86,7 @@ def serve(request: dict[str, Any]) -> dict[str, Any]:
                 memory[a[1] :].view(getattr(torch, a[0])) if isinstance(a, tuple) else a
                 for a in launch["arguments"]
             ]
-            with altered(request.get("alteration")):
+            with altered(request.get("alteration")), sharing(request.get("routine", False)):
                 kernel[launch["grid"]](*arguments, **request["options"])
             memories.append(memory.cpu().numpy().tobytes())
     except Exception as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from typing import Any
 
@@ -31,7 +32,8 @@ def warm_up(settings: dict[str, Any]) -> None:
     interpreter.GridExecutor._init_args_hst = lambda self, args, kwargs: (args, kwargs)
     interpreter.GridExecutor._restore_args_dev = lambda self, *copies: None
     launch = {"grid": (1,), "memory": b"", "arguments": [2]}
-    if serve({"source": _LOOP, "kernel": "loop", "launches": [launch]})["status"] != "ok":
+    probe = {"source": _LOOP, "kernel": "loop", "launches": [launch]}
+    if "TRITONFUZZ_NO_SHIM" not in os.environ and serve(probe)["status"] != "ok":
         exec(INDEX_SHIM, {})
         _state["shim"] = True
 

@@ -16,15 +16,22 @@ import pickle
 import resource
 import signal
 import sys
+import time
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
+from .cache import use_folder
 from .kernels import STAGE_MARK, describe_error
 
 _LOG_BYTES = 60_000
 _REQUESTS_PER_CHILD = 2_000
 """Compilers and drivers leak a little with each kernel."""
+_LEAK_BYTES = 400 * 2**20
+"""A child that has grown this much since its first request is replaced too."""
+_WATCH_SECONDS = 0.2
+_STUCK_SECONDS = 10
+"""A process inside a dead device's driver cannot be killed, and is left behind."""
 _PR_SET_PDEATHSIG = 1
 
 
@@ -52,7 +59,7 @@ def main(encoded: str) -> None:
             request = pickle.loads(host.recv_bytes())
             child = child or _Child(role, host)
             reply = child.call(request)
-            if reply.pop("retire", False) or child.served >= _REQUESTS_PER_CHILD:
+            if reply.pop("retire", False) or child.is_worn():
                 child.kill()
                 child = None
             _send(host, reply)
@@ -72,7 +79,7 @@ class _Child:
         self._connection, theirs = Pipe()
         self._ending: int | None = None
         self._cpu_seconds = 0.0
-        self.served = 0
+        self._served = self._first_bytes = 0
         self._pid = os.fork()
         if not self._pid:
             host.close()
@@ -83,31 +90,43 @@ class _Child:
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
         os.ftruncate(2, 0)
         os.lseek(2, 0, os.SEEK_SET)  # Or the log would begin with a hole as long as all earlier ones.
-        self.served += 1
+        self._served += 1
         before = self._cpu_seconds
         reply: dict[str, Any]
         try:
             _send(self._connection, request)
-            # The first request also pays for the child's own start, such as a CUDA context.
-            ready = wait([self._connection, self._host], request["seconds"] + 60 * (self.served == 1))
-            if self._host in ready:
-                sys.exit()
-            if ready:
-                reply, self._cpu_seconds = pickle.loads(self._connection.recv_bytes())
-            else:
+            if exceeded := self._wait(request):
                 self.kill()
-                reply = {
-                    "status": "timeout",
-                    "message": f"no end after {request['seconds']:g} s",
-                    "retire": True,
-                }
+                reply = {"status": "timeout", "message": exceeded, "retire": True}
+            else:
+                reply, self._cpu_seconds = pickle.loads(self._connection.recv_bytes())
         except (EOFError, OSError):
             reply = {**_death(self.kill(), request), "retire": True}
         if "status" in reply:
             reply["cpu_seconds"] = max(self._cpu_seconds - before, 0.0)
-            if reply["status"] != "ok":
+            if reply["status"] not in ("ok", "repeated"):
                 reply["stage"], reply["log"] = _read_log()
         return reply
+
+    def _wait(self, request: dict[str, Any]) -> str:
+        """Returns when the child has answered or died; or else the limit that it has passed."""
+        # The first request also pays for the child's own start, such as a CUDA context.
+        end = time.monotonic() + request["seconds"] * (4 if self._served == 1 else 1)
+        while not (ready := wait([self._connection, self._host], _WATCH_SECONDS)):
+            if time.monotonic() > end:
+                return f"no end after {request['seconds']:g} s"
+            if "bytes" in request and _resident_bytes(self._pid) > request["bytes"]:
+                return f"more than {request['bytes'] / 2**30:g} GiB of memory"
+        if self._host in ready:
+            sys.exit()
+        return ""
+
+    def is_worn(self) -> bool:
+        if self._served % 20 != 1:
+            return self._served >= _REQUESTS_PER_CHILD
+        resident = _resident_bytes(self._pid)
+        self._first_bytes = self._first_bytes or resident
+        return resident > self._first_bytes + _LEAK_BYTES
 
     def kill(self) -> int:
         """Ends the child and whatever it started, such as ptxas. Returns its wait status."""
@@ -115,10 +134,24 @@ class _Child:
             for kill in (os.killpg, os.kill):
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     kill(self._pid, signal.SIGKILL)
-            _, self._ending, usage = os.wait4(self._pid, 0)
+            end = time.monotonic() + _STUCK_SECONDS
+            while not (ended := os.wait4(self._pid, os.WNOHANG))[0] and time.monotonic() < end:
+                time.sleep(0.002)
+            _, self._ending, usage = ended
             self._cpu_seconds = usage.ru_utime + usage.ru_stime
             self._connection.close()
         return self._ending
+
+
+def _resident_bytes(pid: int) -> int:
+    """Of a process and of what it has started, such as ptxas."""
+    total = 0
+    with contextlib.suppress(OSError):
+        with open(f"/proc/{pid}/statm") as statm:
+            total = int(statm.read().split()[1]) * resource.getpagesize()
+        with open(f"/proc/{pid}/task/{pid}/children") as children:
+            total += sum(_resident_bytes(int(child)) for child in children.read().split())
+    return total
 
 
 def _death(ending: int, request: dict[str, Any]) -> dict[str, Any]:
@@ -126,7 +159,9 @@ def _death(ending: int, request: dict[str, Any]) -> dict[str, Any]:
         return {"status": "died", "message": f"the process exited with status {os.WEXITSTATUS(ending)}"}
     if os.WTERMSIG(ending) == signal.SIGPROF:
         return {"status": "timeout", "message": f"no end after {request['cpu_seconds']:g} s"}
-    return {"status": "died", "message": f"the process died of {signal.Signals(os.WTERMSIG(ending)).name}"}
+    cause = signal.Signals(os.WTERMSIG(ending))
+    killed = cause in (signal.SIGKILL, signal.SIGTERM)
+    return {"status": "died", "message": f"the process died of {cause.name}", "killed": killed}
 
 
 def _read_log() -> tuple[str, str]:
@@ -150,6 +185,7 @@ def _serve(role: Any, connection: Connection) -> NoReturn:
             request = pickle.loads(connection.recv_bytes())
             # SIGPROF's default action ends the process even while it spins in C++.
             signal.setitimer(signal.ITIMER_PROF, request.get("cpu_seconds", 0))
+            use_folder(request.get("kernels"))
             server = importlib.import_module(f"{__package__}.{request['job']}") if "job" in request else role
             reply = server.describe() if request.get("describe") else server.serve(request)
             signal.setitimer(signal.ITIMER_PROF, 0)

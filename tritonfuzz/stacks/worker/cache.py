@@ -1,0 +1,65 @@
+"""What compiles leave on disk: kernels in their client's own folder, and digests of optimised IR."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib
+import os
+import re
+from typing import Any
+
+DIGEST_BYTES = 8
+_SLOTS = 2**17
+_LOCATION = re.compile(r"^#loc.*\n| loc\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)", re.M)
+_VALUE = re.compile(r"%[\w.$-]+")
+
+_state: dict[str, Any] = {"kernels": None}
+
+
+def redirect_kernels() -> None:
+    """Launchers stay in the shared cache. Each client can then empty its own folder with no race."""
+    compiler: Any = importlib.import_module("triton.compiler.compiler")
+    get_cache_manager = compiler.get_cache_manager
+
+    def redirected(key: str) -> Any:
+        shared = os.environ["TRITON_CACHE_DIR"]
+        os.environ["TRITON_CACHE_DIR"] = _state["kernels"] or shared
+        try:
+            return get_cache_manager(key)
+        finally:
+            os.environ["TRITON_CACHE_DIR"] = shared
+
+    compiler.get_cache_manager = redirected
+
+
+def use_folder(kernels: str | None) -> None:
+    _state["kernels"] = kernels
+
+
+def digest(module: Any, *context: Any) -> bytes:
+    """The same for IR that differs only in source lines and in the names of values."""
+    text = module.str_nodebug() if hasattr(module, "str_nodebug") else _LOCATION.sub("", str(module))
+    numbers: dict[str, str] = {}
+    text = _VALUE.sub(lambda name: numbers.setdefault(name[0], f"%{len(numbers)}"), text)
+    return hashlib.blake2b(f"{context}{text}".encode(), digest_size=DIGEST_BYTES).digest()
+
+
+def was_seen(table: str, digest: bytes) -> bool:
+    """The table is a file of fixed size, in which a digest may push out an older one."""
+    try:
+        with open(table, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), DIGEST_BYTES, _place(digest)) == digest
+    except FileNotFoundError:
+        return False
+
+
+def mark_seen(table: str, digest: bytes) -> None:
+    file = os.open(table, os.O_WRONLY | os.O_CREAT, 0o666)
+    try:
+        os.pwrite(file, digest, _place(digest))
+    finally:
+        os.close(file)
+
+
+def _place(digest: bytes) -> int:
+    return int.from_bytes(digest, "little") % _SLOTS * DIGEST_BYTES
