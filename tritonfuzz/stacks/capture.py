@@ -1,0 +1,133 @@
+"""Running a user's script in a stack, and listening to its launches."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ..errors import CannotRun
+from .stack import NO_DEVICE, Stack
+
+Message: TypeAlias = dict[str, Any]
+
+# As for workers, the stack's Python sees nothing of ours but that package, under a name of its own.
+_BOOTSTRAP = """
+import importlib.util, sys
+del sys.path[0]
+spec = importlib.util.spec_from_file_location("tritonfuzz_worker", sys.argv[1])
+sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+importlib.import_module("tritonfuzz_worker.capture.main").main(sys.argv[2])
+"""
+_PACKAGE = Path(__file__).parent / "worker" / "__init__.py"
+_OUTPUT_BYTES = 100_000
+_LAUNCH_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int
+    """Negative for a signal."""
+    output: str
+    """The end of what it printed."""
+    stopped: str = ""
+    """Why it was not allowed to finish."""
+
+
+def run_captured(
+    command: Sequence[str], stack: Stack, limits: Message, seconds: float, serve: Callable[[Message], Any]
+) -> Ending:
+    """`serve` gets each message, and what it returns, unless None, is the reply. Its time is not counted."""
+    ours, theirs = Pipe()
+    settings = limits | {"command": list(command), "fd": theirs.fileno(), "device": stack.device}
+    settings |= {"imports": stack.imports, "setup": stack.setup}
+    with ours, tempfile.TemporaryDirectory(prefix="tritonfuzz-", ignore_cleanup_errors=True) as scratch:
+        try:
+            process = subprocess.Popen(
+                [stack.python, "-c", _BOOTSTRAP, _PACKAGE, json.dumps(settings)],
+                env=_environ(stack, Path(scratch)),
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotRun(f"Cannot run {stack.python}: {error.strerror}.") from error
+        finally:
+            theirs.close()
+        output = bytearray()
+        with process:
+            try:
+                stopped = _listen(process, ours, output, seconds, serve)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+    return Ending(process.returncode, output.decode(errors="replace"), stopped)
+
+
+def _environ(stack: Stack, scratch: Path) -> dict[str, str]:
+    environ = stack.environ() | {
+        "PYTHONUNBUFFERED": "1",
+        # What is compiled and tuned under capture must not reach the user's caches.
+        "TRITON_CACHE_DIR": str(scratch / "triton"),
+        "TORCHINDUCTOR_CACHE_DIR": str(scratch / "inductor"),
+        "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    }
+    if stack.device == NO_DEVICE:
+        environ |= {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
+    return environ
+
+
+def _listen(
+    process: subprocess.Popen[bytes],
+    connection: Connection,
+    output: bytearray,
+    seconds: float,
+    serve: Callable[[Message], Any],
+) -> str:
+    """Returns when the script has ended, or with the reason to stop it."""
+    assert process.stdout
+    printed = process.stdout.fileno()
+    sources: list[Any] = [connection, printed]
+    deadline, running, since = time.monotonic() + seconds, "", 0.0
+    while time.monotonic() < deadline:
+        if running and time.monotonic() > since + _LAUNCH_SECONDS:
+            return f"{running} ran on the device for more than {_LAUNCH_SECONDS} seconds"
+        ended = process.poll() is not None
+        ready = wait(sources, 0 if ended else 0.05)
+        if ended and not ready:
+            return ""
+        if printed in ready:
+            output += (chunk := os.read(printed, 1 << 16))
+            del output[:-_OUTPUT_BYTES]
+            if not chunk:
+                sources.remove(printed)
+        if connection not in ready:
+            continue
+        try:
+            message = pickle.loads(connection.recv_bytes())
+        except (EOFError, OSError):
+            sources.remove(connection)
+            continue
+        since = time.monotonic()
+        if message["kind"] == "fatal":
+            raise CannotRun(f"The stack cannot run a script: {message['reason'].rstrip('.')}.")
+        if message["kind"] == "running":
+            running = message["name"]
+        elif (reply := serve(message)) is not None:
+            with suppress(OSError):
+                connection.send_bytes(pickle.dumps(reply, protocol=4))
+        deadline += time.monotonic() - since
+    return f"it ran for more than {seconds:g} seconds"

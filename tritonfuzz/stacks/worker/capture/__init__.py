@@ -1,0 +1,1 @@
+"""Runs a user's script, and describes each of its launches to the host before it happens."""

@@ -1,0 +1,167 @@
+"""One call of a jit function, and its arguments in the forms that a launch can hold."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import torch
+import triton.language as tl
+
+from .spelling import CannotHold, annotation, is_literal, library_name, parsed, plain
+
+RESERVED = ("tl", "triton", "libdevice")
+"""The names that a bundle imports."""
+
+
+def safe_name(name: str) -> str:
+    return f"{name}_" if name in RESERVED else name
+
+
+@dataclass(frozen=True)
+class Call:
+    """What reaches `JITFunction.run`, below every decorator."""
+
+    kernel: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    grid: Any
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        """Raises TypeError where Triton would."""
+        named = {name: value for name, value in self.kwargs.items() if name in self.kernel.arg_names}
+        bound = self.kernel.signature.bind(*self.args, **named)
+        bound.apply_defaults()
+        return dict(bound.arguments)
+
+    @cached_property
+    def options(self) -> dict[str, Any]:
+        given = {name: value for name, value in self.kwargs.items() if name not in self.kernel.arg_names}
+        return {name: value for name, value in given.items() if value is not None and is_literal(value)}
+
+    @cached_property
+    def specialisation(self) -> str:
+        """Equal for calls of one kernel that share compiled code."""
+        pairs = zip(self.kernel.params, self.values.values(), strict=True)
+        learnt = [repr(value) if parameter.is_constexpr else _learnt(value) for parameter, value in pairs]
+        return repr((learnt, sorted(self.options.items())))
+
+    @cached_property
+    def tensors(self) -> list[Any]:
+        return [tensor for value in self.values.values() for tensor in _tensors(value)]
+
+
+def _tensors(value: Any) -> list[Any]:
+    if isinstance(value, tuple | list):
+        return [tensor for item in value for tensor in _tensors(item)]
+    value = value if isinstance(value, torch.Tensor) else getattr(value, "base", None)
+    return [value] if isinstance(value, torch.Tensor) else []
+
+
+def _learnt(value: Any) -> Any:
+    if isinstance(value, tuple | list):
+        return [_learnt(item) for item in value]
+    if hasattr(value, "data_ptr"):
+        return str(value.dtype), value.data_ptr() % 16 == 0
+    if hasattr(value, "block_shape"):
+        return _learnt(value.base), list(value.block_shape)
+    if type(value) is int:
+        return value == 1, value % 16 == 0, -(2**31) <= value < 2**31, value < 2**63
+    return type(value).__name__ if isinstance(value, bool | float) else repr(value)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    tensor: Any
+    dtype: str
+    """As `triton.language` or torch names it. `triton.reinterpret` makes it differ from the tensor's."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    value: Any
+    """A `Pointer`, a number, a string or None."""
+    annotation: str | None = None
+    specialised: bool = True
+    aligned: bool = True
+
+    @property
+    def is_constexpr(self) -> bool:
+        return self.annotation == "tl.constexpr"
+
+
+@dataclass
+class Layout:
+    """The bundle's parameters, and the user's parameters that are written into its source instead."""
+
+    parameters: list[Parameter] = field(default_factory=list)
+    written: dict[str, Any] = field(default_factory=dict)
+    """Each is a compile-time value, an expression over `parameters`, or a tuple of those."""
+    taken: set[str] = field(default_factory=set)
+
+    @classmethod
+    def of(cls, call: Call) -> Layout:
+        code = call.kernel.fn.__code__
+        layout = cls(taken={*code.co_varnames, *code.co_names})
+        for declared, value in zip(call.kernel.params, call.values.values(), strict=True):
+            parameter = Parameter(
+                safe_name(declared.name),
+                plain(value),
+                "tl.constexpr" if isinstance(value, tl.constexpr) else annotation(declared),
+                not declared.do_not_specialize,
+                not getattr(declared, "do_not_specialize_on_alignment", False),
+            )
+            if not layout._add(parameter):
+                layout.written[declared.name] = layout._write(parameter)
+        return layout
+
+    def _add(self, parameter: Parameter) -> bool:
+        """False where the value is no single argument."""
+        value = parameter.value
+        if hasattr(value, "data_ptr") and not parameter.is_constexpr:
+            tensor = value if isinstance(value, torch.Tensor) else getattr(value, "base", None)
+            if not isinstance(tensor, torch.Tensor):
+                raise CannotHold(f"{parameter.name} is a {type(value).__name__}, and no torch tensor")
+            dtype = library_name(value.dtype) or str(value.dtype)
+            parameter = replace(parameter, value=Pointer(tensor, dtype.rpartition(".")[2]))
+        elif isinstance(value, int) and not isinstance(value, bool):
+            parameter = replace(parameter, value=int(value))
+        elif not is_literal(value):
+            return False
+        self.parameters.append(parameter)
+        return True
+
+    def _write(self, parameter: Parameter) -> Any:
+        value = parameter.value
+        if isinstance(value, tuple | list):
+            fields = getattr(value, "_fields", None)
+            items = [self._part(parameter, *pair) for pair in zip(fields or itertools.count(), value)]  # noqa: B905
+            return type(value)(*items) if fields else tuple(items)
+        if hasattr(value, "block_shape"):
+            return self._descriptor(parameter)
+        return value
+
+    def _part(self, whole: Parameter, suffix: Any, value: Any) -> Any:
+        name = f"{whole.name}_{suffix}"
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        part = replace(whole, name=name, value=plain(value))
+        if (whole.is_constexpr or isinstance(value, tl.constexpr)) and is_literal(part.value):
+            return part.value
+        return parsed(name) if self._add(part) else self._write(part)
+
+    def _descriptor(self, parameter: Parameter) -> Any:
+        """A descriptor made on the host becomes one made in the kernel, which means the same."""
+        descriptor = parameter.value
+        base = self._part(replace(parameter, annotation=None), "base", descriptor.base).id
+        shape, strides, block = (
+            [int(size) for size in sizes]
+            for sizes in (descriptor.shape, descriptor.strides, descriptor.block_shape)
+        )
+        padding = ", padding_option='nan'" if getattr(descriptor, "padding", "zero") == "nan" else ""
+        return parsed(f"tl.make_tensor_descriptor({base}, {shape}, {strides}, {block}{padding})")

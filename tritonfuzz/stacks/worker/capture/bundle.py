@@ -1,0 +1,273 @@
+"""A kernel and everything that it refers to, as one source text."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import enum
+import inspect
+import itertools
+import linecache
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import triton.language as tl
+
+from .arguments import RESERVED, Layout, Parameter, safe_name
+from .definitions import Definition, definition_of, is_aggregate, jit_function, local_names, python_function
+from .spelling import CannotHold, annotation, is_literal, is_tritons, library_name, literal, parsed, plain
+
+_MISSING = object()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    source: str
+    places: list[tuple[str, int, str]]
+    """The user's file, line and text for each statement, in the order of `ast.walk`."""
+
+
+def bundle(kernel: Any, layout: Layout, interpreted: bool) -> Bundle:
+    """`interpreted` says that the script asked for the interpreter, to which any global is a constant."""
+    return _Bundler(interpreted).bundle(kernel, layout)
+
+
+@dataclass
+class _Global:
+    """A top-level name of the bundle. It is chosen last, when every clash is known."""
+
+    wish: str
+    statement: Any = None
+    uses: list[ast.Name] = field(default_factory=list)
+    shadows: set[str] = field(default_factory=set)
+    """The local names of the functions that use it."""
+
+    def use(self, shadows: set[str]) -> ast.Name:
+        self.uses.append(ast.Name(self.wish, ast.Load()))
+        self.shadows |= shadows
+        return self.uses[-1]
+
+
+class _Bundler:
+    def __init__(self, interpreted: bool) -> None:
+        self.interpreted = interpreted
+        self.globals: dict[Any, _Global] = {}
+        self.finished: list[_Global] = []
+        """Each comes after those that it uses."""
+        self.imports: set[str] = set()
+
+    def bundle(self, kernel: Any, layout: Layout) -> Bundle:
+        entry = self.define(id(kernel), kernel.__name__, lambda: self._entry(kernel, layout))
+        taken = {*RESERVED, *vars(builtins), *self.imports}
+        for item in [entry, *self.finished[:-1]]:
+            numbered = (f"{item.wish}_{number}" for number in itertools.count(2))
+            name = next(n for n in itertools.chain([item.wish], numbered) if n not in taken | item.shadows)
+            taken.add(name)
+            item.statement.name = name
+            for use in item.uses:
+                use.id = name
+        imports = [ast.Import([ast.alias(name)]) for name in sorted(self.imports)]
+        # Constants come first; the kernel is finished last.
+        ordered = sorted(self.finished, key=lambda item: hasattr(item.statement, "body"))
+        module = ast.Module([*imports, *(item.statement for item in ordered)], [])
+        places = [getattr(n, "place", ("", 0, "")) for n in ast.walk(module) if isinstance(n, ast.stmt)]
+        return Bundle(ast.unparse(ast.fix_missing_locations(module)), places)
+
+    def define(self, key: Any, wish: str, build: Callable[[], ast.stmt]) -> _Global:
+        if key not in self.globals:
+            item = self.globals[key] = _Global(wish if wish.isidentifier() else "function")
+            item.statement = build()
+            self.finished.append(item)
+        return self.globals[key]
+
+    def constant(self, name: str, template: str, value: Any) -> _Global:
+        statement: Any = ast.parse(template.format(literal(value))).body[0]
+        item = self.define((name, ast.unparse(statement)), name, lambda: statement)
+        item.uses.append(statement.target if isinstance(statement, ast.AnnAssign) else statement.targets[0])
+        return item
+
+    def _entry(self, kernel: Any, layout: Layout) -> ast.stmt:
+        definition = definition_of(kernel)
+        tree = definition.tree
+        rewriter = _Rewriter(self, definition, layout)
+        assigned = [name for name in layout.written if any(name in local_names(s) for s in tree.body)]
+        prologue = [
+            ast.Assign([ast.Name(name, ast.Store())], rewriter.spell(rewriter.written.pop(name)))
+            for name in assigned
+        ]
+        for statement in prologue:
+            statement.place = _place(definition, tree)  # type: ignore[attr-defined]
+        tree.body = [*prologue, *rewriter.block(tree.body)]
+        parameters = [
+            ast.arg(parameter.name, parsed(text) if (text := parameter.annotation) else None)
+            for parameter in layout.parameters
+        ]
+        tree.args = ast.arguments([], parameters, None, [], [], None, [])
+        return _decorated(definition, _jit(kernel, layout.parameters))
+
+    def helper(self, value: Any) -> ast.stmt:
+        definition = definition_of(value)
+        tree, rewriter, jit = definition.tree, _Rewriter(self, definition), jit_function(value)
+        if definition.function is None:
+            return rewriter.visit(tree)  # type: ignore[no-any-return]
+        tree.body = rewriter.block(tree.body)
+        declared = {parameter.name: annotation(parameter) for parameter in (jit.params if jit else ())}
+        for node in ast.walk(tree.args):
+            if isinstance(node, ast.arg):
+                is_constexpr = declared.get(node.arg) == "tl.constexpr"
+                node.arg, node.annotation = (
+                    safe_name(node.arg),
+                    parsed("tl.constexpr") if is_constexpr else None,
+                )
+        # Defaults were evaluated where the function was defined, which a later scope may not show.
+        tree.args.defaults = [rewriter.spell(value) for value in definition.function.__defaults__ or ()]
+        if jit:
+            return _decorated(definition, _jit(jit, []))
+        if value is definition.function:
+            return _decorated(definition, None)
+        home = "tl" if inspect.isfunction(value) else "triton"
+        return _decorated(definition, f"{home}.constexpr_function")
+
+
+def _jit(function: Any, parameters: list[Parameter]) -> str:
+    settings = {
+        "do_not_specialize": [p.name for p in parameters if not p.specialised],
+        "do_not_specialize_on_alignment": [p.name for p in parameters if not p.aligned],
+        "noinline": function.noinline,
+        "debug": function.debug,
+    }
+    given = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
+    return f"triton.jit({given})" if given else "triton.jit"
+
+
+def _decorated(definition: Definition, decorator: str | None) -> ast.stmt:
+    tree = definition.tree
+    tree.decorator_list, tree.returns = [parsed(decorator)] if decorator else [], None
+    tree.place = _place(definition, tree)
+    return tree  # type: ignore[no-any-return]
+
+
+def _place(definition: Definition, node: ast.stmt) -> tuple[str, int, str]:
+    return definition.file, node.lineno, linecache.getline(definition.file, node.lineno).strip()
+
+
+class _Rewriter(ast.NodeTransformer):
+    """Replaces each name from outside one definition with the bundle's way to write its value."""
+
+    def __init__(self, bundler: _Bundler, definition: Definition, layout: Layout | None = None) -> None:
+        self.bundler, self.definition = bundler, definition
+        self.locals = local_names(definition.tree)
+        self.written = dict(layout.written) if layout else {}
+        self.shadows = self.locals | {parameter.name for parameter in (layout.parameters if layout else ())}
+
+    def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
+        first = statements[0]
+        if len(statements) > 1 and isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant):
+            statements = statements[1:]  # The docstring.
+        return [self.visit(statement) for statement in statements]
+
+    def visit(self, node: Any) -> Any:
+        if isinstance(node, ast.stmt):
+            node.place = _place(self.definition, node)  # type: ignore[attr-defined]
+        elif isinstance(node, ast.keyword | ast.arg) and node.arg:
+            node.arg = safe_name(node.arg)
+        return super().visit(node)
+
+    def visit_Name(self, node: ast.Name | ast.Attribute) -> Any:
+        words: list[str] = []
+        root: ast.expr = node
+        while isinstance(root, ast.Attribute):
+            words.insert(0, root.attr)
+            root = root.value
+        if not isinstance(root, ast.Name):
+            return self.generic_visit(node)
+        if root.id in self.written:
+            return self._reach(self.written[root.id], root.id, words, is_global=False)
+        if root.id in self.locals:
+            root.id = safe_name(root.id)
+            return node
+        if root.id not in self.definition.scope:
+            return node  # A builtin, or a mistake that Triton reports if the line is compiled.
+        return self._reach(self.definition.scope[root.id], root.id, words, is_global=True)
+
+    visit_Attribute = visit_Name
+
+    def _reach(self, value: Any, name: str, words: list[str], is_global: bool) -> ast.expr:
+        """The expression `name.words`, where `name` holds `value`."""
+        while words and _is_namespace(value):
+            member = getattr(value, words[0], _MISSING)
+            if member is _MISSING:
+                break
+            value, name, words, is_global = member, words[0], words[1:], False
+        if (is_global or isinstance(value, tl.constexpr)) and is_literal(plain(value)):
+            result: ast.expr = self._constant(name, value).use(self.shadows)
+        else:
+            result = self.spell(value, name)
+        for word in words:
+            result = ast.Attribute(result, word, ast.Load())
+        return result
+
+    def _constant(self, name: str, value: Any) -> _Global:
+        """Written as the user did, since releases differ in which globals they accept."""
+        annotated = "constexpr" in str(self.definition.scope.get("__annotations__", {}).get(name))
+        if isinstance(value, tl.constexpr) or self.bundler.interpreted:
+            template = "NAME = tl.constexpr({})"
+        else:
+            template = "NAME: tl.constexpr = {}" if annotated else "NAME = {}"
+        return self.bundler.constant(name, template, plain(value))
+
+    def spell(self, value: Any, written: str = "") -> ast.expr:
+        value = plain(value)
+        if isinstance(value, ast.expr):
+            return parsed(ast.unparse(value))
+        if is_literal(value):
+            return parsed(literal(value))
+        if isinstance(value, tuple | list | getattr(tl, "tuple", tuple)):
+            return ast.Tuple([self.spell(item) for item in value], ast.Load())
+        if name := library_name(value, written):
+            return parsed(name)
+        if isinstance(value, enum.Enum):
+            return self.spell(value.value)
+        if inspect.ismodule(value) or inspect.isbuiltin(value) or value in (range, int, float, bool):
+            return parsed(self._imported(value))
+        function = python_function(value)
+        if hasattr(value, "__triton_builtin__") and function is value:
+            return parsed(_stand_in_for_builtin(value))
+        if function is None and not is_aggregate(value):
+            raise CannotHold(f"it uses {written or 'a value'}, a {type(value).__name__}, which has no source")
+        helper = self.bundler.define(
+            id(jit_function(value) or value), (function or value).__name__, lambda: self.bundler.helper(value)
+        )
+        return helper.use(self.shadows)
+
+    def _imported(self, value: Any) -> str:
+        module = value.__name__ if inspect.ismodule(value) else value.__module__
+        member = "" if inspect.ismodule(value) else f".{value.__name__}"
+        if module.endswith(".libdevice"):
+            return "libdevice"
+        if module.partition(".")[0] == "triton":
+            return str(module.replace("triton.language", "tl"))
+        if module == "builtins" and member:
+            return member[1:]
+        if module not in sys.stdlib_module_names:
+            # Only a member that does not exist leaves a module standing, in code that is never compiled.
+            return str(module.rpartition(".")[2] + member)
+        self.bundler.imports.add(module)
+        return str(module + member)
+
+
+def _is_namespace(value: Any) -> bool:
+    """Whether its attributes are looked up before the kernel runs, and it has no name of its own."""
+    if isinstance(value, tuple):
+        return hasattr(value, "_fields")
+    if inspect.ismodule(value) or value is tl.PropagateNan:
+        return True
+    return not (is_tritons(value) or is_aggregate(value) or is_literal(value) or isinstance(value, ast.AST))
+
+
+def _stand_in_for_builtin(function: Any) -> str:
+    if function.__name__ == "constexpr_next_power_of_2":  # Inductor's.
+        return "triton.next_power_of_2"
+    raise CannotHold(f"it calls {function.__name__}, a builtin that is not Triton's own")

@@ -1,0 +1,89 @@
+"""The syntax and surroundings of a user's function or aggregate."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import inspect
+import linecache
+import re
+import sys
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from triton.runtime.jit import JITFunction
+
+from .spelling import CannotHold, is_tritons
+
+
+@dataclass(frozen=True)
+class Definition:
+    tree: Any
+    """A `FunctionDef` or `ClassDef`, numbered with the lines of `file`."""
+    file: str
+    scope: dict[str, Any]
+    """Its globals and the variables that it closes over."""
+    function: Any
+    """The Python function; None for a class."""
+
+
+def python_function(value: Any) -> Any:
+    """The user's function behind a jit or constexpr function, or a decorator of either. Else None."""
+    while not inspect.isfunction(value) and hasattr(value, "fn"):
+        value = value.fn
+    if inspect.isfunction(value) and is_tritons(value):
+        value = inspect.unwrap(value)  # A constexpr function of Triton 3.4.
+    return value if inspect.isfunction(value) else None
+
+
+def jit_function(value: Any) -> Any:
+    """The jit function under any `autotune` and `heuristics`. Else None."""
+    while not isinstance(value, JITFunction) and hasattr(value, "fn"):
+        value = value.fn
+    return value if isinstance(value, JITFunction) else None
+
+
+def is_aggregate(value: Any) -> bool:
+    return isinstance(value, type) and hasattr(value, "__triton_aggregate__")
+
+
+def definition_of(value: Any) -> Definition:
+    try:
+        return _aggregate(value) if is_aggregate(value) else _function(value)
+    except (OSError, SyntaxError, TypeError, StopIteration) as error:
+        raise CannotHold(f"the source of {getattr(value, '__name__', value)} cannot be read") from error
+
+
+def _function(value: Any) -> Definition:
+    function, jit = python_function(value), jit_function(value)
+    try:
+        lines, first = inspect.getsourcelines(function)
+    except OSError:
+        if jit is None:
+            raise
+        lines, first = [jit.src], function.__code__.co_firstlineno
+    start = next(number for number, line in enumerate(lines) if re.match(r"\s*def\s", line))
+    # A library may have rewritten `src`, which is what Triton compiles.
+    tree = ast.parse(jit.src if jit else textwrap.dedent("".join(lines[start:]))).body[0]
+    scope = dict(function.__globals__)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # The variable is not set yet.
+            scope[name] = cell.cell_contents
+    return Definition(
+        ast.increment_lineno(tree, first + start - 1), inspect.getfile(function), scope, function
+    )
+
+
+def _aggregate(value: Any) -> Definition:
+    module = sys.modules[value.__module__]
+    file = inspect.getfile(module)
+    nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+    tree = next(node for node in nodes if isinstance(node, ast.ClassDef) and node.name == value.__name__)
+    return Definition(tree, file, dict(vars(module)), None)
+
+
+def local_names(tree: ast.AST) -> set[str]:
+    nodes = list(ast.walk(tree))
+    stored = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    return stored | {node.arg for node in nodes if isinstance(node, ast.arg)}

@@ -1,0 +1,2 @@
+def watch(recorder, on_cpu):
+    pass

@@ -1,0 +1,140 @@
+"""The allocations behind a launch's pointers, and what is known about their contents."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _disable_current_modes
+
+from .arguments import Layout, Pointer
+from .spelling import CannotHold
+
+POISON = 0x5A
+"""Fills what `torch.empty` returns, so that memory which nothing has written can be told."""
+
+
+@dataclass
+class Marks:
+    """Kept on a storage, so that every view shares them."""
+
+    poisoned: bool = False
+    on_device: bool = False
+    """The script believes it to be on a GPU that is only pretended."""
+    doubt: str = ""
+    """The kernel whose results it depends on, if those may be wrong."""
+
+
+def has_memory(value: Any) -> bool:
+    """False for the tensors that torch.compile traces with, and for sparse and meta ones."""
+    return (
+        type(value) in (torch.Tensor, torch.nn.Parameter)
+        and value.layout is torch.strided
+        and not value.is_meta
+        and torch._C._has_storage(value)
+        and not torch._is_functional_tensor(value)
+    )
+
+
+def marks(tensor: Any) -> Marks:
+    if not has_memory(tensor):
+        return Marks()
+    found: Marks = vars(tensor.untyped_storage()).setdefault("_tritonfuzz", Marks())
+    return found
+
+
+def poisoning(allocate: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(allocate)
+    def allocate_poisoned(*args: Any, **kwargs: Any) -> Any:
+        tensor = allocate(*args, **kwargs)
+        if has_memory(tensor) and kwargs.get("out") is None and not tensor.is_quantized:
+            with _disable_current_modes():
+                _bytes(tensor).fill_(POISON)
+            marks(tensor).poisoned = True
+        return tensor
+
+    return allocate_poisoned
+
+
+def poison_empty_tensors() -> None:
+    for name in ("empty", "empty_like", "empty_strided"):
+        setattr(torch, name, poisoning(getattr(torch, name)))
+    torch.Tensor.new_empty = poisoning(torch.Tensor.new_empty)
+
+
+def _bytes(tensor: Any) -> Any:
+    """The whole allocation, as a tensor that shares no version count with the user's."""
+    storage = tensor.untyped_storage()
+    return torch._C._VariableFunctions.empty(0, dtype=torch.uint8, device=storage.device).set_(storage)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """A run of bytes that holds one or more of a launch's tensors."""
+
+    tensors: dict[str, Any]
+    start: int
+    stop: int
+    """Bytes from the start of the storage."""
+
+    @property
+    def memory(self) -> Any:
+        return _bytes(next(iter(self.tensors.values())))[self.start : self.stop]
+
+    def read(self) -> bytes:
+        with _disable_current_modes():
+            return bytes(torch._C.TensorBase.cpu(self.memory).numpy())
+
+    def write(self, contents: bytes) -> None:
+        if contents:
+            with _disable_current_modes():
+                self.memory[: len(contents)].copy_(torch.frombuffer(bytearray(contents), dtype=torch.uint8))
+
+    def describe(self) -> dict[str, Any]:
+        tensors, contents = list(self.tensors.values()), self.read()
+        storage = tensors[0].untyped_storage()
+        # A narrow type can hold the poison as an ordinary value, which torch would have counted as a write.
+        may_be_fresh = all(t.element_size() >= 4 or t.is_inference() or not t._version for t in tensors)
+        untouched = marks(tensors[0]).poisoned and may_be_fresh and contents.count(POISON) == len(contents)
+        return {
+            "size": len(contents),
+            "contents": None if untouched else contents,
+            "misalignment": (storage.data_ptr() + self.start) % 16,
+            "whole": len(contents) == storage.nbytes(),
+            "pointers": {
+                name: (_first_byte(tensor) - self.start, tuple(tensor.shape), tuple(tensor.stride()))
+                for name, tensor in self.tensors.items()
+            },
+        }
+
+
+def allocations(layout: Layout, most_bytes: int) -> list[Allocation]:
+    """Whole storages, since a kernel may reach beyond its views; only the views where those are too big."""
+    groups: dict[int, dict[str, Any]] = {}
+    for parameter in layout.parameters:
+        if isinstance(parameter.value, Pointer):
+            tensor = parameter.value.tensor
+            if tensor.is_meta or not torch._C._has_storage(tensor):
+                raise CannotHold(f"{parameter.name} has no memory of its own")
+            groups.setdefault(tensor.untyped_storage()._cdata, {})[parameter.name] = tensor
+    whole = [Allocation(g, 0, next(iter(g.values())).untyped_storage().nbytes()) for g in groups.values()]
+    views = [
+        Allocation(group, min(map(_first_byte, group.values())), max(map(_end, group.values())))
+        for group in groups.values()
+    ]
+    for found in (whole, views):
+        if (size := sum(allocation.stop - allocation.start for allocation in found)) <= most_bytes:
+            return found
+    raise CannotHold(f"its tensors take {size:,} bytes, and the limit is {most_bytes:,}")
+
+
+def _first_byte(tensor: Any) -> int:
+    return int(tensor.storage_offset() * tensor.element_size())
+
+
+def _end(tensor: Any) -> int:
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return _first_byte(tensor) + (int((last + 1) * tensor.element_size()) if tensor.numel() else 0)

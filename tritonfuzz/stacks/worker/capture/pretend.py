@@ -1,0 +1,168 @@
+"""A GPU that is not there. Tensors stay on the CPU, and say `cuda` to all but torch itself."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import torch.utils._device
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from .memory import marks
+
+CUDA = torch.device("cuda", 0)
+
+_FACTORIES = """
+    arange as_tensor asarray bartlett_window blackman_window empty empty_like empty_permuted empty_strided eye
+    full full_like hamming_window hann_window kaiser_window linspace logspace normal ones ones_like rand
+    rand_like randint randint_like randn randn_like randperm scalar_tensor tensor tril_indices triu_indices
+    zeros zeros_like
+"""
+_METHODS = "new_empty new_empty_strided new_full new_ones new_tensor new_zeros"
+_SHAPE_ONLY = ("_like", "new_")
+"""Operations with these in their names do not read their argument's contents."""
+
+
+def asked_by_torch() -> bool:
+    """Whether the caller's caller is part of torch, which must know where memory really is."""
+    return str(sys._getframe(2).f_globals.get("__name__")).partition(".")[0] in ("torch", "functorch")
+
+
+def pretend_tensors() -> None:
+    for name in _FACTORIES.split():
+        if hasattr(torch, name):
+            setattr(torch, name, _placing(getattr(torch, name)))
+    for name in _METHODS.split():
+        setattr(torch.Tensor, name, _placing(getattr(torch.Tensor, name)))
+    _pretend_moves()
+    _pretend_default_device()
+    _pretend_generators()
+    for name, answer in {"device": CUDA, "is_cuda": True, "is_cpu": False}.items():
+        setattr(torch.Tensor, name, _answering(getattr(torch._C.TensorBase, name), answer))
+    torch.Tensor.get_device = lambda tensor: 0 if marks(tensor).on_device else -1
+    torch.Tensor.pin_memory = lambda tensor, device=None: tensor
+    _Following().__enter__()
+
+
+def is_cuda(device: Any) -> bool:
+    return type(device) is int or (isinstance(device, str | torch.device) and str(device).startswith("cuda"))
+
+
+def placed(tensor: Any, on_device: bool = True) -> Any:
+    marks(tensor).on_device = on_device
+    return tensor
+
+
+def _placing(factory: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(factory)
+    def make(*args: Any, **kwargs: Any) -> Any:
+        kwargs.pop("pin_memory", None)
+        device = kwargs.get("device")
+        if not is_cuda(device):
+            return factory(*args, **kwargs)
+        tensor = factory(*args, **kwargs | {"device": "cpu"})
+        # `as_tensor` and `asarray` may return the memory that they were given.
+        shares = factory.__name__.startswith("as") and not marks(tensor).on_device
+        return placed(tensor.clone() if shares else tensor)
+
+    return make
+
+
+def _answering(real: Any, answer: Any) -> property:
+    def get(tensor: Any) -> Any:
+        return answer if not asked_by_torch() and marks(tensor).on_device else real.__get__(tensor)
+
+    return property(get)
+
+
+def _pretend_moves() -> None:
+    real_to = torch.Tensor.to
+
+    def to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        target = args[0] if args else kwargs.get("device")
+        if isinstance(target, torch.Tensor):
+            on_device = marks(target).on_device
+        elif is_cuda(target):
+            on_device = True
+            args, kwargs = (("cpu", *args[1:]), kwargs) if args else (args, kwargs | {"device": "cpu"})
+        elif str(target) == "cpu" and not asked_by_torch():
+            on_device = False
+        else:
+            return real_to(tensor, *args, **kwargs)
+        result = real_to(tensor, *args, **kwargs)
+        # A move makes a copy, and a script may count on that.
+        moves = result is tensor and marks(tensor).on_device != on_device
+        return placed(result.clone() if moves else result, on_device)
+
+    def cuda(tensor: Any, device: Any = None, non_blocking: bool = False, **kwargs: Any) -> Any:
+        return to(tensor, "cuda", **kwargs)
+
+    def cpu(tensor: Any, **kwargs: Any) -> Any:
+        return to(tensor, "cpu", **kwargs)
+
+    torch.Tensor.to, torch.Tensor.cuda, torch.Tensor.cpu = to, cuda, cpu
+
+
+def _pretend_default_device() -> None:
+    """For `torch.set_default_device("cuda")` and `with torch.device("cuda")`."""
+    context = torch.utils._device.DeviceContext
+    real = context.__torch_function__
+
+    def apply(self: Any, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        makes = function in torch.utils._device._device_constructors() and kwargs.get("device") is None
+        if makes and is_cuda(self.device):
+            return placed(function(*args, **kwargs | {"device": "cpu"}))
+        return real(self, function, types, args, kwargs)
+
+    context.__torch_function__ = apply
+
+
+def _pretend_generators() -> None:
+    real = torch.Generator
+
+    class Kind(type(real)):  # type: ignore[misc]
+        def __call__(cls, device: Any = "cpu") -> Any:
+            return real("cpu" if is_cuda(device) else device)
+
+        def __instancecheck__(cls, instance: Any) -> bool:
+            return isinstance(instance, real)
+
+    torch.Generator = Kind("Generator", (real,), {"__module__": "torch"})
+
+
+def _tensors(values: Any) -> Iterator[Any]:
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from _tensors(value)
+        elif isinstance(value, torch.Tensor):
+            yield value
+
+
+class _Following(TorchDispatchMode):  # type: ignore[misc]
+    """Passes the marks of each torch operation's arguments on to its results."""
+
+    supports_higher_order_operators = True
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """True would import Dynamo, which takes seconds."""
+        return False
+
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **kwargs or {})
+        given = [marks(tensor) for tensor in _tensors([*args, *(kwargs or {}).values()])]
+        reads = not any(word in function.__name__ for word in _SHAPE_ONLY)
+        doubt = next((mark.doubt for mark in given if mark.doubt and reads), "")
+        for mark in map(marks, _tensors([result])):
+            mark.doubt = mark.doubt or doubt
+            if not any(mark is other for other in given):
+                mark.on_device = any(other.on_device for other in given)
+        return result

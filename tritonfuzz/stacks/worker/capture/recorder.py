@@ -1,0 +1,194 @@
+"""What happens at each launch: it is described to the host, and then run by the device or by the host."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import threading
+from multiprocessing.connection import Connection
+from typing import Any
+
+import torch
+import triton.runtime.interpreter
+from triton.runtime.jit import JITFunction
+
+from ..kernels import describe_error
+from .arguments import Call, Layout, Parameter, Pointer
+from .bundle import Bundle, bundle
+from .compiling import Compiler, CompilerFailed, Launched
+from .grids import grid_expressions, grid_size
+from .memory import Allocation, allocations, marks
+from .spelling import CannotHold
+from .tuning import Tuning
+
+
+class Recorder:
+    def __init__(self, host: Connection, settings: dict[str, Any], device: Any) -> None:
+        """`device` is a torch device, or None where the host stands in for one."""
+        self._host, self._settings, self._device = host, settings, device
+        self._compiler = Compiler(JITFunction.run)
+        self.tuning = Tuning(self.works)
+        self._lock, self._process = threading.RLock(), os.getpid()
+        self._bundles: dict[tuple[int, str], tuple[Any, Bundle]] = {}
+        self._kept: dict[tuple[str, str], dict[str, int]] = {}
+        """By source and specialisation, then by sizes: the number of each launch that the host keeps."""
+        self._count = 0
+        self._interpreted = False
+        self._untraced_doubt = ""
+        """On a device nothing follows wrong results through torch, so one doubt covers all that comes later."""
+
+    def install(self) -> None:
+        recorder = self
+
+        def run(kernel: Any, *args: Any, grid: Any, warmup: bool = False, **kwargs: Any) -> Any:
+            call = Call(kernel, args, kwargs, grid)
+            with self._lock:
+                if self.tuning.rehearsed is not None:
+                    return self.tuning.rehearsed.append(call)
+                if not warmup:
+                    self.launch(call)
+            return Launched(call, self._compiler, self.launch, loads=self._device is not None)
+
+        class NotInterpreted(triton.runtime.interpreter.InterpretedFunction):  # type: ignore[misc]
+            """Under TRITON_INTERPRET=1, `triton.jit` makes one of these."""
+
+            def __new__(cls, function: Any, **settings: Any) -> Any:
+                recorder._interpreted = True
+                return JITFunction(function, **settings)
+
+        JITFunction.run = run
+        if self._device is None or self._device.type != "cpu":  # A CPU backend may launch through it.
+            triton.runtime.interpreter.InterpretedFunction = NotInterpreted
+        self.tuning.install()
+
+    def send(self, message: dict[str, Any]) -> None:
+        if os.getpid() == self._process:
+            self._host.send_bytes(pickle.dumps(message, protocol=4))
+
+    def works(self, call: Call) -> bool:
+        """Whether an autotuner may choose the call. It raises or is false if not."""
+        if self._device is not None and not self._interpreted:
+            getattr(self._compiler.compile(call), "_init_handles", bool)()
+        return True
+
+    def launch(self, call: Call) -> None:
+        size = grid_size(call)
+        if 0 in size:
+            return None
+        with self._lock:
+            on_device = self._device is not None and not self._interpreted
+            is_new = self._record(call, size, evaluate=not on_device)
+            if not on_device:
+                return None
+            try:
+                self._compiler.compile(call)
+            except CompilerFailed:
+                self._record(call, size, evaluate=True, counts=False)
+                return None
+            if not is_new:
+                return self._compiler.launch(call)
+            # A kernel that hangs or faults does so here, under its own name.
+            self.send({"kind": "running", "name": call.kernel.__name__})
+            try:
+                self._compiler.launch(call)
+                getattr(torch, self._device.type).synchronize()
+            finally:
+                self.send({"kind": "running", "name": ""})
+
+    def _record(self, call: Call, size: tuple[int, ...], evaluate: bool, counts: bool = True) -> bool:
+        """Tells the host, and returns whether it keeps the launch. With `evaluate` it also runs it."""
+        name = call.kernel.__name__
+        doubts = [marks(tensor).doubt for tensor in call.tensors]
+        doubt = next(filter(None, [*doubts, self._untraced_doubt]), "")
+        try:
+            if os.getpid() != self._process:
+                raise CannotHold("it ran in a child process")
+            layout = Layout.of(call)
+            memory = allocations(layout, self._settings["most_bytes"])
+            number, is_new = self._number(call, layout, memory, size) if counts else (None, False)
+            message = {"kind": "launch", "name": name, "number": number, "evaluate": evaluate, "doubt": doubt}
+            if is_new or evaluate:
+                message["case"] = self._describe(call) | {"allocations": [a.describe() for a in memory]}
+            if is_new:
+                message["configurations"] = self._configurations(memory)
+        except Exception as error:
+            reason = (
+                str(error) if isinstance(error, CannotHold) else f"capture failed ({describe_error(error)})"
+            )
+            self.send({"kind": "skipped", "name": name, "reason": reason})
+            if evaluate:
+                self._cast_doubt(call.tensors, name)
+            return False
+        self.send(message)
+        if evaluate:
+            reply = pickle.loads(self._host.recv_bytes())
+            for index, contents in reply["contents"].items():
+                memory[index].write(contents)
+            if doubt or not reply["trusted"]:
+                changed = [tensor for index in reply["changed"] for tensor in memory[index].tensors.values()]
+                self._cast_doubt(changed, doubt or name)
+        return is_new
+
+    def _cast_doubt(self, tensors: list[Any], kernel: str) -> None:
+        for tensor in tensors:
+            marks(tensor).doubt = kernel
+        if self._device is not None:
+            self._untraced_doubt = kernel
+
+    def _number(
+        self, call: Call, layout: Layout, memory: list[Allocation], size: tuple[int, ...]
+    ) -> tuple[int, bool]:
+        """The kept launch that stands for this one, and whether that is this one."""
+        sharing = [list(allocation.tensors) for allocation in memory]
+        alike = self._kept.setdefault(
+            (self._bundle(call, layout).source, f"{call.specialisation}{sharing}"), {}
+        )
+        integers = [p.value for p in layout.parameters if type(p.value) is int]
+        sizes = repr((size, integers, [allocation.stop - allocation.start for allocation in memory]))
+        if sizes in alike or len(alike) >= self._settings["most_alike"]:
+            return alike.get(sizes, next(iter(alike.values()))), False
+        self._count += 1
+        alike[sizes] = self._count
+        return self._count, True
+
+    def _bundle(self, call: Call, layout: Layout) -> Bundle:
+        if layout.written:
+            return bundle(call.kernel, layout, self._interpreted)
+        key = id(call.kernel), repr([parameter.annotation for parameter in layout.parameters])
+        if key not in self._bundles:
+            # The kernel is held so that its id is not reused.
+            self._bundles[key] = call.kernel, bundle(call.kernel, layout, self._interpreted)
+        return self._bundles[key][1]
+
+    def _describe(self, call: Call) -> dict[str, Any]:
+        layout = Layout.of(call)
+        return {
+            **vars(self._bundle(call, layout)),
+            "arguments": [_argument(parameter) for parameter in layout.parameters],
+            "grid": grid_expressions(call, grid_size(call)),
+            "options": call.options,
+        }
+
+    def _configurations(self, memory: list[Allocation]) -> list[dict[str, Any]]:
+        described = []
+        for call, prepare in self.tuning.alternatives():
+            before = [allocation.read() for allocation in memory] if prepare else []
+            # A hook or a grid that raises rules its configuration out.
+            with contextlib.suppress(Exception):
+                if prepare:
+                    prepare()
+                same = all(a.read() == contents for a, contents in zip(memory, before, strict=False))
+                own = {} if same else {"allocations": [allocation.describe() for allocation in memory]}
+                described.append(self._describe(call) | own)
+            for allocation, contents in zip(memory, before, strict=False):
+                allocation.write(contents)
+        return described
+
+
+def _argument(parameter: Parameter) -> tuple[str, str, Any]:
+    value = parameter.value
+    if isinstance(value, Pointer):
+        return "pointer", parameter.name, value.dtype
+    is_number = isinstance(value, int | float) and not parameter.is_constexpr
+    return "scalar" if is_number else "constexpr", parameter.name, value
