@@ -128,7 +128,7 @@ class Fuzzer:
             further = [redrawn(case, SeededChoices(flavour), flavour) for flavour in FURTHER_INPUTS]
             runs = [(case, evaluation), *((other, evaluate(other, dialect)) for other in further)]
             yield Lane.DEVICE, judge.launch(runs)
-        accepted = any(verdict.result is Result.PASSED for verdict in compiled)
+        accepted = any(v.result is Result.PASSED for v in compiled) if compiled else not judge.refusal(case)
         if accepted and self._interpreter and not profile.interpreter_problem:
             yield Lane.INTERPRETER, judge.interpret(case, evaluation)
 
@@ -193,6 +193,8 @@ def _our_fault(case: Case) -> Iterator[None]:
 def _why_untested(verdicts: list[tuple[Lane, Verdict]], launches: bool) -> str:
     """Empty if the case ran on the device and was checked or, with no device, compiled for some target."""
     deciding = [verdict for lane, verdict in verdicts if lane is (Lane.DEVICE if launches else Lane.COMPILE)]
+    if not launches and not deciding:  # A fork with no target has only its interpreter.
+        deciding = [verdict for _, verdict in verdicts] or [Verdict(Result.UNSUPPORTED)]
     if any(verdict.result in (Result.PASSED, Result.EXCUSED) for verdict in deciding):
         return ""
     verdict = deciding[0] if deciding else verdicts[0][1]

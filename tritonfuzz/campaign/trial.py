@@ -50,7 +50,10 @@ def run_trial(variant: Variant, judge: Judge, choices: Choices | None) -> Trial:
         note(Lane.COMPILE, verdict)
         if verdict.code:
             trial.suspects += slow_suspects(variant, runs[0][1], target, verdict.code, judge, trial.counts)
-    if all(verdict.result is Result.UNSUPPORTED for verdict in compiled):
+    if not compiled and (refusal := judge.refusal(variant.case)):
+        trial.counts.update(["unsupported", f"unsupported/front end: {refusal}"])
+        return trial
+    if compiled and all(verdict.result is Result.UNSUPPORTED for verdict in compiled):
         return trial
     launches = profile.device is not None and compiled[0].result is Result.PASSED
     if choices and launches:

@@ -22,10 +22,14 @@ _LIVE_FINDINGS = 12
 def lane_notes(profile: Profile) -> list[str]:
     """What goes unchecked on this stack."""
     notes = []
-    if profile.device is None:
+    if profile.compile_problem:
+        notes.append(f"Only the interpreter lane runs: {profile.compile_problem}.")
+    elif profile.device is None:
         notes.append("No GPU in use: kernels are compiled but not run, so compiled results go unchecked.")
     if profile.interpreter_problem:
         notes.append(f"The interpreter lane abstains: {profile.interpreter_problem}.")
+    if "torch" not in profile.versions:
+        notes.append("This stack has no torch, which reproducers need: its failures will stay unconfirmed.")
     return notes
 
 
@@ -54,7 +58,7 @@ class Display:
             self._first, self._printed = (time.time(), summary.count("variants")), time.time()
             profile = summary.profile
             device = f" on {profile.device.model}" if profile.device else ""
-            targets = ", ".join(map(str, profile.targets))
+            targets = ", ".join(map(str, profile.targets)) or "no target"
             self._say(
                 f"Triton {profile.versions['Triton']}{device}, compiling for {targets}; seed {summary.seed}.",
                 "bold",

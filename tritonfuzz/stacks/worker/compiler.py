@@ -17,7 +17,7 @@ import numpy
 import triton
 from triton.backends.compiler import GPUTarget
 
-from . import cache
+from . import cache, forks
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
 from .launcher import built_launcher, sharing
 from .linker import stand_in_linker
@@ -58,10 +58,12 @@ def warm_up(settings: dict[str, Any]) -> None:
     os.environ.update(stand_in_linker())
     triton.runtime.driver.set_active(_Driver())
     cache.redirect_kernels()
+    forks.add_stand_in()
     _watch_stages()
     launch = {"arguments": [("int32", 0)]}
     request = {"source": _WARM_UP, "kernel": "warm_up", "options": {}, "launches": [launch]}
-    serve({**request, "target": ("cuda", 90, 32), "front_end_only": True})
+    target = ("cuda", 90, 32) if "nvidia" in forks.backends() else forks.STAND_IN
+    serve({**request, "target": target, "front_end_only": True})
 
 
 def _watch_stages() -> None:
@@ -106,10 +108,17 @@ def _stop_if_seen(module: Any) -> None:
 
 
 def describe() -> dict[str, Any]:
-    versions = {"Triton": triton.__version__, "NumPy": numpy.__version__, "Python": platform.python_version()}
+    versions = {"Triton": triton.__version__, **forks.distribution()}
+    versions |= {"NumPy": numpy.__version__, "Python": platform.python_version()}
     with contextlib.suppress(importlib.metadata.PackageNotFoundError):
         versions["torch"] = importlib.metadata.version("torch")
-    return {"versions": versions, "names": dir(triton.language), "ptxas": _ptxas_versions()}
+    backends = sorted(forks.backends().keys() - {forks.STAND_IN[0]})
+    return {
+        "versions": versions,
+        "names": dir(triton.language),
+        "ptxas": _ptxas_versions(),
+        "backends": backends,
+    }
 
 
 def _ptxas_versions() -> dict[int, str]:

@@ -66,6 +66,6 @@ def pointer_arguments(launch: dict[str, Any], base: int) -> list[Any]:
 
 def avoid_torch(settings: dict[str, Any]) -> None:
     """Some releases import torch only to ask whether an argument is a tensor, which costs seconds."""
-    if not settings["imports"] and "torch" not in sys.modules:
+    if not (settings["imports"] or settings["setup"]) and "torch" not in sys.modules:
         stand_in = sys.modules["torch"] = types.ModuleType("torch")
         stand_in.Tensor = type("Tensor", (), {})  # type: ignore[attr-defined]
