@@ -63,7 +63,8 @@ def launch(space):
         stride_bk=b.strides[0],
         stride_bn=b.strides[1],
         TAKE_MAX=space.pick(False, True),
-        BLOCK_M=space.block(M, steps=3, low=16, high=128),
+        # Only tiles of 64 rows or more reach Hopper's `wgmma`.
+        BLOCK_M=space.block(M, steps=3, low=space.pick(16, 64), high=128),
         BLOCK_N=space.block(N, low=16, high=64),
         BLOCK_K=space.block(K, steps=5, low=32, high=128),
     )

@@ -91,7 +91,8 @@ def test_mutation_explains_itself_and_is_in_the_manual(kind, pytestconfig):
     assert kind.why.endswith(".") and kind.weight > 0
     row = f"| `{kind.name}` |"
     manual = (pytestconfig.rootpath / "docs" / "mutations.md").read_text().splitlines()
-    assert [line.endswith("| yes |") for line in manual if line.startswith(row)] == [kind.free]
+    free = {True: "yes", False: "no"}.get(kind.free, "if bare")
+    assert [line.endswith(f"| {free} |") for line in manual if line.startswith(row)] == [True]
 
 
 @examples(80)

@@ -16,6 +16,7 @@ from .code import (
     feeding,
     is_pointer,
     nodes,
+    own_buffers,
     parent,
     relies_on_addresses,
     renamed,
@@ -38,7 +39,7 @@ class InPlace(Mutation):
 
     @classmethod
     def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
-        buffers = case.launch.buffers.values()
+        buffers = own_buffers(case)
         for x in (buffer for buffer in buffers if buffer.role is Role.INPUT):
             for out in (buffer for buffer in buffers if buffer.role is Role.OUTPUT):
                 if (x.dtype, x.shape, x.strides) == (out.dtype, out.shape, out.strides):
@@ -52,7 +53,9 @@ class InPlace(Mutation):
         case = with_opening(case.without_arguments(out.name), statements("OUT = X", OUT=out.name, X=x.name))
         case = case.with_arguments(replace(x, role=Role.BOTH, stands_for=out.stands_for or out.name))
         edits: dict[Site, Edit] = {}
-        for site in sorted(evaluate_blind(case, facts.dialect).in_place):
+        blind = evaluate_blind(case, facts.dialect)
+        need(not blind.unordered)
+        for site in sorted(blind.in_place):
             # Without the barrier, a thread that holds a copy of a lane could load it too late.
             store = case.program[site]
             need(isinstance(store, ast.Expr) and isinstance(store.value, ast.Call))
@@ -76,10 +79,10 @@ class SeparateOutput(Mutation):
 
     @classmethod
     def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
-        return (cls(name) for name, buffer in case.launch.buffers.items() if buffer.role is Role.BOTH)
+        return (cls(buffer.name) for buffer in own_buffers(case) if buffer.role is Role.BOTH)
 
     def apply(self, case: Case, facts: Facts) -> Case:
-        # With no barrier and no atomic, a load of what was stored would be a race.
+        # With no barrier and no atomic, only the lane that stored an element could load it again.
         need(not uses_any(facts, ["debug_barrier"]) and not _has_atomics(facts))
         program, x = case.program, case.launch.buffers[self.buffer]
         pointers, assignments = _pointers_into(case, facts, x.name)
@@ -90,6 +93,7 @@ class SeparateOutput(Mutation):
         )
         targets = [p for store in stores if (p := store.arguments.get("pointer")) and reads(p) & pointers]
         need(targets)
+        need(_loads_come_first(case, facts, pointers) or not evaluate_blind(case, facts.dialect).unordered)
 
         # Each pointer that a store goes through gets a twin, which points into the new buffer.
         stored = feeding(program.kernel, *targets) & pointers
@@ -100,6 +104,23 @@ class SeparateOutput(Mutation):
         edits |= {site_of(assignment): [assignment, renamed(assignment, twins)] for assignment in twinned}
         out = replace(x, name=twins[x.name], role=Role.OUTPUT, data=None, stands_for=x.stands_for or x.name)
         return pinned(case.edited(edits).with_arguments(replace(x, role=Role.INPUT, stands_for=""), out))
+
+
+def _loads_come_first(case: Case, facts: Facts, pointers: set[str]) -> bool:
+    """Whether no load through the pointers stands after a store through them, or in a loop with one."""
+    stored = False
+    for statement in case.program.kernel.body:
+        calls = (facts.calls.get(site_of(node)) for node in walk(statement))
+        kinds = {
+            call.name
+            for call in calls
+            if call and reads(call.arguments.get("pointer", ast.Pass())) & pointers
+        }
+        stored |= "store" in kinds and not isinstance(statement, ast.Expr)
+        if stored and "load" in kinds:
+            return False
+        stored |= "store" in kinds
+    return True
 
 
 def _pointers_into(case: Case, facts: Facts, buffer: str) -> tuple[set[str], list[ast.stmt]]:

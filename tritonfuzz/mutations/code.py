@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from ..case import Case, Program, Site, dtypes, site_of
+from ..case import Buffer, Case, Program, Site, dtypes, site_of
 from ..case.program import walk
 from ..case.syntax import changed, reads, writes
 from ..reference import Call, Const, Facts, Tile
@@ -103,6 +103,19 @@ def feeding(function: ast.FunctionDef, *roots: ast.AST) -> set[str]:
 def _flows(function: ast.FunctionDef) -> list[tuple[set[str], set[str]]]:
     kinds = ast.Assign, ast.AugAssign, ast.AnnAssign
     return [(writes(node), reads(node)) for node in walk(function) if isinstance(node, kinds)]
+
+
+def writable_pointers(case: Case) -> set[str]:
+    """The arguments that point into a writable buffer."""
+    launch = case.launch
+    buffers = {name for name, buffer in launch.buffers.items() if buffer.writable}
+    return buffers | {name for name, alias in launch.aliases.items() if alias.of in buffers}
+
+
+def own_buffers(case: Case) -> list[Buffer]:
+    """The buffers that one argument alone points into. Only those can be moved or laid out anew."""
+    shared = {alias.of for alias in case.launch.aliases.values()}
+    return [buffer for name, buffer in case.launch.buffers.items() if name not in shared]
 
 
 def accesses(facts: Facts) -> Iterator[Call]:

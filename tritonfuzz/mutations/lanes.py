@@ -12,7 +12,7 @@ from typing import TypeAlias
 from ..case import Case, Site, site_of
 from ..case.program import children, walk
 from ..reference import Call, Const, Facts
-from .code import callee, feeding
+from .code import callee, feeding, writable_pointers
 from .mutation import need
 
 Axes: TypeAlias = frozenset[int]
@@ -51,14 +51,13 @@ def scans_to_turn(case: Case, facts: Facts, aranges: set[Site]) -> list[Call]:
     flow.run(statements)
 
     # A store may overwrite what was loaded only from the same lane.
-    writable = {name for name, buffer in case.launch.buffers.items() if buffer.writable}
     if len(set(flow.accesses.values())) > 1:
         loads = [
             facts.calls[site].arguments["pointer"]
             for site in flow.accesses
             if callee(facts, case.program[site]) == "load"
         ]
-        need(not writable & feeding(case.program.kernel, *loads))
+        need(not writable_pointers(case) & feeding(case.program.kernel, *loads))
     return [facts.calls[site] for site in flow.turned]
 
 
@@ -151,7 +150,7 @@ class _Flow:
         if call.name == "zeros_like":
             self.axes(operands[0])
             return _NONE
-        if call.name in _LANEWISE:
+        if call.name in _LANEWISE or call.name.startswith("libdevice."):
             axes = self.together(*operands)
             if self.checking and call.name in ("load", "store") and not self.is_uniform(operands[0]):
                 self.accesses[call.site] = axes

@@ -8,7 +8,7 @@ from typing import Self
 from ..case import Case, Constexpr, Scalar, dtypes, site_of
 from ..case.syntax import changed, expression, statements, unspecialised
 from ..reference import Facts
-from .code import is_indifferent, names_in, relies_on_addresses, uses_any, with_opening
+from .code import is_indifferent, names_in, own_buffers, relies_on_addresses, uses_any, with_opening
 from .mutation import Mutation, need, option
 
 
@@ -94,7 +94,7 @@ class Realign(Mutation):
     @classmethod
     def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
         if not relies_on_addresses(facts):
-            yield from map(cls, case.launch.buffers)
+            yield from (cls(buffer.name) for buffer in own_buffers(case))
 
     def apply(self, case: Case, facts: Facts) -> Case:
         buffer = case.launch.buffers[self.buffer]
@@ -146,7 +146,7 @@ class ScalarToConstexpr(Mutation):
     """The argument has the same value, now known at compile time. Where a constexpr would be typed or
     divided differently, an assignment makes it a scalar again."""
 
-    weight, free = 4, True
+    weight, free, informs = 4, True, True
 
     scalar: str
 

@@ -4,12 +4,24 @@ import ast
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar, Self
 
 from ..case import Case, Site, site_of
-from ..case.syntax import expression
+from ..case.program import walk
+from ..case.syntax import changed, expression
 from ..reference import Facts, Tile
-from .code import callee, feeding, is_pointer, nodes, tensor_uses
+from .code import (
+    INDEX_TYPES,
+    callee,
+    feeding,
+    is_pointer,
+    nodes,
+    parent,
+    tensor_uses,
+    touches_memory,
+    writable_pointers,
+)
 from .mutation import Mutation, need, option, pinned
 from .opaque import Opaque
 
@@ -24,6 +36,10 @@ class _RoundTrip(Mutation):
     site: Site
     shielded: bool = option(False, True, True)
     """Whether an opaque `where` stands at the far end, so that the two halves cannot cancel."""
+
+    @property
+    def free(self) -> bool:  # type: ignore[override]
+        return not self.shielded
 
     @classmethod
     def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
@@ -53,7 +69,7 @@ class _RoundTrip(Mutation):
 class TransRoundTrip(_RoundTrip):
     """The tile's axes are permuted, then permuted back."""
 
-    weight, free, ranks = 6, False, range(2, 6)
+    weight, ranks = 6, range(2, 6)
 
     def legs(self, tile: Tile) -> tuple[str, str]:
         if tile.rank == 2:
@@ -66,7 +82,7 @@ class TransRoundTrip(_RoundTrip):
 class ReshapeRoundTrip(_RoundTrip):
     """The tile is reshaped, then reshaped back. `tl.reshape` keeps the order of lanes."""
 
-    weight, free, ranks = 5, False, range(1, 6)
+    weight, ranks = 5, range(1, 6)
 
     rows: int = option(1, 1, 2, 4, 16)
 
@@ -85,7 +101,7 @@ class ReshapeRoundTrip(_RoundTrip):
 class JoinSplitRoundTrip(_RoundTrip):
     """The tile is joined with zeros, and `tl.split` takes it out again."""
 
-    weight, free, ranks = 4, False, range(1, 5)
+    weight, ranks = 4, range(1, 5)
 
     half: int = option(0, 1)
 
@@ -99,7 +115,7 @@ class JoinSplitRoundTrip(_RoundTrip):
 class TransposeLoad(Mutation):
     """Loading through transposed pointers and transposing the result puts each element where it was."""
 
-    weight, free = 6, False
+    weight, free = 6, True
 
     site: Site
 
@@ -115,10 +131,68 @@ class TransposeLoad(Mutation):
         need("pointer" in given and is_pointer(facts, given["pointer"]))
         # A store may overwrite what was loaded only from the same lane.
         sources = feeding(case.program.kernel, given["pointer"])
-        need(not any(buffer.writable for name, buffer in case.launch.buffers.items() if name in sources))
+        need(not sources & writable_pointers(case))
         changes = {}
         for name in ("pointer", "mask", "other"):
             need(name not in given or facts.type_of(given[name]))
             if name in given and (tile := facts.tile(given[name])) and tile.rank:
                 changes[name] = expression("tl.trans(X)" if tile.rank == 2 else "X[:, None]", X=given[name])
         return case.edited({self.site: expression("tl.trans(LOAD)", LOAD=load.with_arguments(**changes))})
+
+
+@dataclass(frozen=True)
+class TransposeOffsets(Mutation):
+    """The offsets are built transposed and `tl.trans` turns them back, so each lane keeps its address."""
+
+    weight, free = 6, True
+
+    site: Site
+
+    @classmethod
+    def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
+        for node in nodes(case, facts, ast.BinOp):
+            tile = facts.tile(node)
+            whole = not _is_sum(parent(case.program, node))
+            if _is_sum(node) and whole and tile and tile.rank == 2 and tile.dtype.is_pointer:
+                yield cls(site_of(node))
+
+    def apply(self, case: Case, facts: Facts) -> Case:
+        base, offsets = case.program[self.site], []
+        while _is_sum(base) and is_pointer(facts, base.left):
+            base, offsets = base.left, [base.right, *offsets]
+        tiles = [facts.tile(term) for term in offsets]
+        turned = [term for term, tile in zip(offsets, tiles, strict=True) if tile and tile.rank == 2]
+        kept = [term for term in offsets if term not in turned]
+        need(turned and all(tile.dtype in INDEX_TYPES for tile in tiles if tile))
+        need(all(map(facts.type_of, offsets)) and not touches_memory(case.program, *offsets))
+        # Terms that were added to the pointer one by one now meet in their own type, and must not wrap.
+        need(all(buffer.span < 2**30 for buffer in case.launch.buffers.values()))
+        terms = [_transposed(facts, term) for term in turned]
+        need(any(isinstance(node, ast.Subscript) for term in terms for node in walk(term)))
+        offset = expression("tl.trans(X)", X=reduce(_plus, terms))
+        return case.edited({self.site: reduce(_plus, [*kept, offset], base)})
+
+
+def _is_sum(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add)
+
+
+def _plus(left: ast.expr, right: ast.expr) -> ast.expr:
+    return ast.BinOp(left, ast.Add(), right)
+
+
+def _transposed(facts: Facts, node: ast.expr) -> ast.expr:
+    """An operand of a matrix's arithmetic, with its axes swapped."""
+    need(facts.type_of(node))
+    if not (tile := facts.tile(node)) or not tile.rank:
+        return node
+    if tile.rank == 1:
+        return expression("X[:, None]", X=node)
+    match node:
+        case ast.BinOp(left, _, right):
+            return changed(node, left=_transposed(facts, left), right=_transposed(facts, right))
+        case ast.Subscript(row, ast.Tuple([first, second]) as index) if (
+            t := facts.tile(row)
+        ) and t.rank == 1:
+            return changed(node, slice=changed(index, elts=[second, first]))
+    return expression("tl.trans(X)", X=node)

@@ -118,7 +118,7 @@ def _with_private_names(program: Program, facts: Facts, loop: ast.For, names: se
 class RangeToWhile(Mutation):
     """The `while` loop steps its counter through the same values as the `range` did."""
 
-    weight, free = 8, False
+    weight, free = 8, True
 
     site: Site
 

@@ -40,6 +40,8 @@ class Mutation(ABC):
     """How often it is drawn, among the mutations that apply."""
     free: ClassVar[bool]
     """Whether a good compiler makes the variant as fast as the original."""
+    informs: ClassVar[bool] = False
+    """Whether the variant tells the compiler more, so that it may rightly be the faster of the two."""
     early: ClassVar[bool] = False
     """Whether it goes before the other steps of a recipe, which may take away its freedom."""
 

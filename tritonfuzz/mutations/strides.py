@@ -24,6 +24,7 @@ from .code import (
     feeding,
     is_pointer,
     names_in,
+    own_buffers,
     parent,
     relies_on_addresses,
     touches_memory,
@@ -32,8 +33,7 @@ from .mutation import Mutation, NotApplicable, need, option, pinned
 
 
 def _matrices(case: Case) -> Iterator[Buffer]:
-    buffers = case.launch.buffers.values()
-    return (b for b in buffers if len(b.shape) > 1 and b.span > 1 and b.role is not Role.FIXED)
+    return (b for b in own_buffers(case) if len(b.shape) > 1 and b.span > 1 and b.role is not Role.FIXED)
 
 
 def _stride_scalars(case: Case) -> list[Scalar]:

@@ -65,7 +65,9 @@ def _extreme(name: str, python: Callable[..., Value]) -> Builtin:
 GLOBALS: dict[str, Value] = {
     "tl": Module("tl"),
     "triton": Module("triton"),
+    "libdevice": Module("libdevice"),
     "range": Operation("range"),
+    "print": Operation("device_print"),
     "min": _extreme("minimum", min),
     "max": _extreme("maximum", max),
     **{function.__name__: compile_time(function) for function in (float, int, bool, abs, len)},

@@ -30,6 +30,8 @@ class Dialect:
     """A number that a helper returns stays a compile-time one, unless a run-time branch picks it."""
     narrow_random: bool = True
     """`randint` gives 32 bits for a 64-bit offset too."""
+    bool_tests: bool = True
+    """`libdevice.isnan` and its kin give int1, not int32."""
     zero_fill: bool = True
     """Masked lanes of a load with no `other` hold zero."""
     lacks: frozenset[str] = frozenset()

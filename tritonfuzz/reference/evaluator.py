@@ -54,6 +54,8 @@ class Evaluation:
     """Loads with masked lanes and no `other`. A finding must survive `other=0` in each."""
     opaque: frozenset[Site]
     """Calls whose meaning the reference does not know. What is computed from them is not compared."""
+    calls_out: bool
+    """Whether libdevice or inline assembly ran. Triton's interpreter has neither."""
     steps: int
     """How many statements were executed."""
 
@@ -100,6 +102,7 @@ def evaluate(
         unordered=memory.unordered,
         zero_filled=frozenset(run.zero_filled),
         opaque=frozenset(run.opaque),
+        calls_out=run.calls_out,
         steps=run.steps,
     )
 

@@ -6,6 +6,7 @@ import ast
 import operator
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 from ..case import Case, dtypes, site_of
@@ -13,9 +14,9 @@ from .attributes import GLOBALS, Builtin, Operation, attribute, subscript
 from .dialect import Dialect
 from .errors import Rejected, Unevaluable, Unknown, require
 from .memory import Foresight
-from .ops import OPERATORS, convert, to_tensor
+from .ops import OPERATORS, convert, libdevice, to_tensor
 from .predication import merge
-from .run import OPERATIONS, Helper, Run
+from .run import LIBRARY, Helper, Run, meaning_of
 from .values import Tensor, Value
 
 Scope: TypeAlias = dict[str, Value]
@@ -103,6 +104,12 @@ class Expressions(Run):
 
     on_List = on_Tuple
 
+    def on_Dict(self, node: ast.Dict) -> Value:
+        require(all(node.keys), "a dictionary cannot be unpacked")
+        return {
+            self.value(key): self.value(item) for key, item in zip(node.keys, node.values, strict=True) if key
+        }
+
     def _values(self, nodes: list[ast.expr]) -> list[Value]:
         values: list[Value] = []
         for node in nodes:
@@ -132,7 +139,11 @@ class Expressions(Run):
         return subscript(self, self.value(node.value), self.value(node.slice))
 
     def on_Attribute(self, node: ast.Attribute) -> Value:
-        return attribute(self, self.value(node.value), node.attr)
+        owner = self.value(node.value)
+        if owner is not GLOBALS["libdevice"]:
+            return attribute(self, owner, node.attr)
+        name = f"libdevice.{node.attr}"
+        return Operation(name) if name in LIBRARY else Builtin(partial(libdevice.unknown, name))
 
     def on_BinOp(self, node: ast.BinOp) -> Value:
         return self.operate(node.op, self.value(node.left), self.value(node.right))
@@ -181,7 +192,7 @@ class Expressions(Run):
         if isinstance(callee, Helper):
             return self.invoke(callee, *arguments, **keywords)
         if isinstance(callee, Operation):
-            function, arguments = OPERATIONS[callee.name], [*callee.receiver, *arguments]
+            function, arguments = meaning_of(callee.name), [*callee.receiver, *arguments]
         else:
             require(isinstance(callee, Builtin), "the value cannot be called")
             function = callee.function

@@ -23,7 +23,7 @@ from .errors import Unevaluable, require
 from .expressions import Scope
 from .memory import Foresight
 from .ops import Range, to_tensor
-from .run import OPERATIONS, Helper
+from .run import Helper, meaning_of
 from .values import Const, Tensor, Tile, Value, type_of
 from .walker import Return, Walker
 
@@ -69,7 +69,7 @@ class Call:
 
 @cache
 def _parameters(name: str) -> list[str]:
-    parameters = list(inspect.signature(OPERATIONS[name]).parameters.values())[1:]
+    parameters = list(inspect.signature(meaning_of(name)).parameters.values())[1:]
     return [parameter.name for parameter in parameters if parameter.kind is parameter.POSITIONAL_OR_KEYWORD]
 
 

@@ -24,6 +24,14 @@ OPERATIONS: dict[str, Callable[..., Value]] = {}
 """Each takes the `Run`, then the parameters of its namesake in `triton.language`."""
 
 
+LIBRARY: dict[str, Callable[..., Value]] = {}
+"""Likewise for `libdevice`, under names such as `libdevice.tanh`."""
+
+
+def meaning_of(name: str) -> Callable[..., Value]:
+    return OPERATIONS.get(name) or LIBRARY[name]
+
+
 def operation(*names: str) -> Callable[[F], F]:
     def register(function: F) -> F:
         OPERATIONS.update(dict.fromkeys(names, function))
@@ -68,6 +76,8 @@ class Run(ABC):
         """Loads whose masked lanes are zero only because the stack makes them so."""
         self.opaque: set[Site] = set()
         """Calls whose meaning is not known."""
+        self.calls_out = False
+        """Whether libdevice or inline assembly has run."""
         self.traffic: dict[Hashable, Traffic] = {}
         self.at_exit: list[Callable[[], None]] = []
         """Checks that wait for the end of the current program."""

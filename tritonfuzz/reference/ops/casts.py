@@ -113,8 +113,8 @@ def _to_float(x: Tensor, dtype: DType, toward_zero: bool) -> Tensor:
     return result
 
 
-@lanewise(jax=lambda jax, x, dtype: jax.lax.bitcast_convert_type(x, dtype.numpy))
-def _bitcast(x: Tensor, dtype: DType) -> Tensor:
+@lanewise(name="bitcast", jax=lambda jax, x, dtype: jax.lax.bitcast_convert_type(x, dtype.numpy))
+def reinterpret(x: Tensor, dtype: DType) -> Tensor:
     return reinterpreted(x, dtype)
 
 
@@ -128,7 +128,7 @@ def cast(
         return x
     if bitcast and not (x.dtype.is_pointer or dtype.is_pointer):
         require(x.dtype.bits == dtype.bits, "a bitcast keeps the width")
-        return _bitcast(x, dtype)
+        return reinterpret(x, dtype)
     narrows = x.dtype.is_float and dtype.is_float and dtype.bits < x.dtype.bits
     require(narrows or fp_downcast_rounding is None, "only a narrowing float cast takes a rounding mode")
     return convert(x, dtype, fp_downcast_rounding == "rtz")

@@ -1,0 +1,47 @@
+"""Calls whose meaning the reference does not know. Their results have a type, and lanes with no bound."""
+
+import numpy as np
+
+from ...case import DType, site_of
+from ..errors import Unknown, require
+from ..run import Run, operation
+from ..values import UNDEFINED, Tensor, Value
+from .casts import to_tensor
+from .promotion import common_shape
+
+
+def opaque(run: Run, dtype: DType, *operands: Value) -> Tensor:
+    tensors = [to_tensor(x) for x in operands]
+    if any(x.dtype.is_pointer for x in tensors):
+        raise Unknown("the reference cannot tell what foreign code does with a pointer")
+    assert run.call
+    run.calls_out = True
+    run.opaque.add(site_of(run.call))
+    return Tensor(dtype, np.zeros(common_shape(*tensors)), UNDEFINED)
+
+
+@operation("inline_asm_elementwise")
+def inline_asm_elementwise(
+    run: Run, asm: str, constraints: str, args: Value, dtype: Value, is_pure: bool, pack: int
+) -> Value:
+    types = dtype if isinstance(dtype, tuple) else (dtype,)
+    require(isinstance(args, tuple) and all(isinstance(t, DType) for t in types), "the assembly is miscalled")
+    results = tuple(opaque(run, each, *args) for each in types)
+    if not is_pure and not run.surveying:
+        # It may be a barrier, and no race is reported on a guess.
+        run.memory.barrier()
+    return results if isinstance(dtype, tuple) else results[0]
+
+
+@operation("extern_elementwise")
+def extern_elementwise(
+    run: Run, lib_name: str, lib_path: str, args: Value, arg_type_symbol_dict: Value, is_pure: bool
+) -> Tensor:
+    types = tuple(to_tensor(x).dtype for x in args)
+    require(types in arg_type_symbol_dict, "the external function does not take these types")
+    return opaque(run, arg_type_symbol_dict[types][1], *args)
+
+
+@operation("device_print", "static_print")
+def _print(run: Run, *values: Value, **options: Value) -> None:
+    """Printing changes no memory."""
