@@ -213,6 +213,7 @@ def _dialect(workers: Workers, targets: list[Target], names: frozenset[str]) -> 
         integer_clamp=accepts(Snippet("tl.clamp(i, i, i)")),
         folds_extremes=accepts(Snippet("tl.arange(0, min(2, 4))")),
         constant_returns=accepts(Snippet("tl.arange(0, two())", "@triton.jit\ndef two():\n    return 2")),
+        bool_tests=not gives("libdevice.isnan(x)", "float32", "int32"),
         narrow_random=gives("tl.randint(1, x)", "int64", "uint32"),
         c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
         lacks=frozenset(missing | OPERATIONS.keys() - names),

@@ -17,8 +17,8 @@ _SECRET = re.compile(r"TOKEN|SECRET|PASS(W|PHRASE|$)|PWD|KEY|CRED|AUTH|LICEN|COO
 _LOCAL = re.compile(r"VISIBLE|AFFINITY|SELECTOR|DEVICE_ID|HOST|USER|PORT$|ADDR|SERVER|PROXY|REMOTE|REDIS")
 _COMPILERS = re.compile(r"(TRITON|FLAGTREE|MLIR|LLVM|PTXAS|AMDGCN|NVPTX|HSA|DISABLE|ENABLE)_")
 _SWITCH = re.compile(r"(?i:-?\d{0,4}|true|false|on|off|yes|no)")
-_PLAIN = re.compile(r"(?:[ ,=+-]*[\w.]{1,19}\b(?![\w.]))*", re.ASCII)
-"""Short words only: no path, address or long random string."""
+_PLAIN = re.compile(r"(?!.*([0-9a-fA-F]{8}|[a-zA-Z0-9]{20}))[\w .,=+-]*", re.ASCII)
+"""Short words only: no path, address or random string."""
 
 
 def check_variable(name: str) -> None:
