@@ -33,7 +33,7 @@ def capture(
     seconds: float = 600,
     on_launch: Callable[[Captured], None] | None = None,
 ) -> Capture:
-    """Runs `["script.py", *arguments]` or `["-m", "module", *arguments]` in the stack, with the user's rights.
+    """Runs `["script.py", *arguments]` or `["-m", "module", *arguments]` in the stack, as the user.
 
     Of the launches that share compiled code, `most_alike` with different sizes are kept. The script may run
     for `seconds`, and the reference may spend as long again on its launches where there is no device.

@@ -36,7 +36,7 @@ class Recorder:
         self._count = 0
         self._interpreted = False
         self._untraced_doubt = ""
-        """On a device nothing follows wrong results through torch, so one doubt covers all that comes later."""
+        """On a device nothing follows wrong results through torch, so a doubt covers all that follows."""
 
     def install(self) -> None:
         recorder = self
@@ -67,9 +67,12 @@ class Recorder:
             self._host.send_bytes(pickle.dumps(message, protocol=4))
 
     def works(self, call: Call) -> bool:
-        """Whether an autotuner may choose the call. It raises or is false if not."""
+        """Whether an autotuner may choose the call. On a device, that is if it compiles and fits."""
         if self._device is not None and not self._interpreted:
-            getattr(self._compiler.compile(call), "_init_handles", bool)()
+            try:
+                getattr(self._compiler.compile(call), "_init_handles", bool)()
+            except Exception:
+                return False
         return True
 
     def launch(self, call: Call) -> None:
