@@ -1,16 +1,94 @@
 """Looking for slow code in a variant that has compiled."""
 
+import itertools
+import re
 from collections import Counter
+from collections.abc import Iterator
 
+from ..case import Case
+from ..choices import SeededChoices
 from ..mutations import Variant
-from ..oracle import Judge
-from ..reference import Evaluation
+from ..oracle import Failure, Judge
+from ..oracle.slow import Compiled, timed
+from ..oracle.slow.siblings import drawn_steps, reparsed
+from ..reference import Evaluation, survey
 from ..stacks import Code, Target
 from ..triage import Suspect
 
+_MOST_SIBLINGS = 8
+_ACCUMULATORS = ("fuse-accumulator", "split-accumulator")
+_CONVERTED_PRODUCT = re.compile(r"convert_layout [^\n]*#mma\d*> -> tensor<[^>\n]*#blocked")
+
 
 def slow_suspects(
-    variant: Variant, evaluation: Evaluation, target: Target, code: Code, judge: Judge, counts: Counter[str]
+    variant: Variant,
+    evaluation: Evaluation,
+    target: Target,
+    code: Code,
+    judge: Judge,
+    counts: Counter[str],
+    thorough: bool = False,
 ) -> list[Suspect]:
-    """Adds to `counts` under `slow/`."""
-    return []
+    """Adds to `counts` under `slow/`. Where there is a GPU, those that timing refutes are left out.
+
+    `thorough` asks whether this very kernel is slow, against several siblings. Otherwise a few kernels
+    are compared with one sibling each, and either side may be the slow one.
+    """
+    # A mutant of a user's kernel may be as slow as it likes: the user does not run it.
+    if variant.recipe and variant.base.origin.startswith("capture:"):
+        return []
+    found = {}
+    for failure in slow_failures(variant.case, target, code, judge, counts, thorough):
+        assert failure.gap
+        if failure.identity not in found:
+            gap = timed(failure.gap, target, judge.workers, judge.profile)
+            counts[f"slow/{'refuted' if gap.refuted else 'confirmed' if gap.timing else 'untimed'}"] += 1
+            if not gap.refuted:
+                own = failure.case.program.text == variant.case.program.text
+                origin = Variant(variant.base, variant.recipe, failure.case) if own else None
+                found[failure.identity] = Suspect.of(failure, judge.dialect, origin)
+    return list(found.values())
+
+
+def slow_failures(
+    case: Case,
+    target: Target,
+    code: Code,
+    judge: Judge,
+    counts: Counter[str],
+    thorough: bool = False,
+    eagerness: float = 1,
+) -> Iterator[Failure]:
+    """By the compiled code alone. `eagerness` multiplies the chance that a sibling is compiled."""
+    compiled = judge.inspector.compiled(case, target, code)
+    if compiled is None:
+        return
+    if compiled.crosswise and (failure := judge.slowness(case, target).failure):
+        yield failure
+        return
+    dice = SeededChoices(case.program.text, len(code.assembly), "slow")
+    chance, first = _prospects(compiled)
+    if not thorough and not dice.chance(min(1, chance * eagerness)):
+        return
+    case = reparsed(case)[0]
+    facts, compiles, tried = survey(case, judge.dialect), judge.compiles, 0
+    for step in itertools.islice(drawn_steps(case, facts, dice, first), 4 * _MOST_SIBLINGS):
+        failure = judge.slowness(case, target, step, facts).failure
+        counts["slow/siblings"] += judge.compiles - compiles - tried
+        tried = judge.compiles - compiles
+        if failure and failure.gap and (not thorough or failure.gap.slow.case is case):
+            yield failure
+            return
+        if tried >= (_MOST_SIBLINGS if thorough else 1):
+            return
+
+
+def _prospects(compiled: Compiled) -> tuple[float, tuple[str, ...]]:
+    """The chance that a sibling is worth its compile, and the kinds to try first."""
+    loops = compiled.module.loops
+    if _CONVERTED_PRODUCT.search(loops):
+        return 0.6, _ACCUMULATORS
+    if "dot" in loops or "tc_gen5_mma" in loops:
+        return 0.3, ()
+    large = any(access.size >= 512 for access in compiled.module.accesses)
+    return (0.08 if large else 0.01), ()

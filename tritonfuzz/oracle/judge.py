@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..case import Case
-from ..reference import Evaluation, evaluate
-from ..stacks import Outcome, Profile, Status, Target, Workers
+from ..mutations import Mutation
+from ..reference import Evaluation, Facts, Unevaluable, evaluate, survey
+from ..stacks import Code, Outcome, Profile, Status, Target, Workers
 from ..stacks.pipeline import Alteration
 from .compare import compare
 from .diagnosis import diagnose, generalise
 from .harden import harden, relies_on_custom
+from .slow import Gap, Inspector
+from .slow.siblings import slow_form, steps_like
 from .standing import StandingFault, triggered
 from .verdict import Failure, Identity, Kind, Lane, Result, Verdict
 
@@ -30,6 +33,7 @@ class Judge:
         self.workers, self.profile, self.dialect = workers, profile, profile.dialect
         self.cpu_seconds: dict[Lane, float] = dict.fromkeys(Lane, 0.0)
         self.compiles = 0
+        self.inspector = Inspector(self._code, self.dialect)
         self._stands: dict[str, bool] = {}
 
     def compile(
@@ -90,6 +94,8 @@ class Judge:
     ) -> Verdict:
         """Runs a case in the lane, and for the target, of an earlier failure."""
         match failure.kind.lane:
+            case Lane.COMPILE if failure.kind is Kind.SLOW_CODE:
+                return self._slow_again(failure, case)
             case Lane.COMPILE:
                 assert failure.target
                 return self.compile(case, failure.target, seconds)
@@ -98,10 +104,48 @@ class Judge:
                 return self._confirmed(verdict, [(case, evaluation)], self.compile_and_launch)
             case Lane.INTERPRETER:
                 # The interpreter owes nothing to a kernel that the compiler refuses.
-                front_end = self.workers.compile(case, self.profile.targets[0], front_end_only=True)
-                if self._paid(Lane.COMPILE, front_end).status is Status.REJECTED:
-                    return Verdict(Result.UNSUPPORTED, generalise(front_end.message))
+                if refusal := self.refusal(case):
+                    return Verdict(Result.UNSUPPORTED, refusal)
                 return self.interpret(case, evaluation)
+
+    def refusal(self, case: Case) -> str:
+        """Why the front end refuses the kernel, if it does. It answers even on a stack with no target."""
+        outcome = self.workers.compile(case, self.profile.front_end, front_end_only=True)
+        refused = self._paid(Lane.COMPILE, outcome).status is Status.REJECTED
+        return generalise(outcome.message) if refused else ""
+
+    def slowness(
+        self, case: Case, target: Target, step: Mutation | None = None, facts: Facts | None = None
+    ) -> Verdict:
+        """By the compiled code alone: across a free step, or with none, of the case's own accesses."""
+        inspector = self.inspector
+        if (compiled := inspector.compiled(case, target)) is None:
+            return Verdict(Result.UNSUPPORTED, "there is no code to read")
+        try:
+            if step is None:
+                return _slow(inspector.alone(case, compiled, target), case, target)
+            gap = inspector.across(case, compiled, facts or survey(case, self.dialect), step, target)
+            # An access that is uncoalesced by itself is one bug, whichever mutation brought it about.
+            if gap and gap.waste and (own := inspector.alone(gap.slow.case, gap.slow.compiled, target)):
+                return _slow(own, gap.slow.case, target)
+        except Unevaluable as error:
+            return Verdict(Result.SKIPPED, str(error))
+        return _slow(gap, case, target, step)
+
+    def _code(self, case: Case, target: Target) -> Code | None:
+        self.compiles += 1
+        return self._paid(Lane.COMPILE, self.workers.compile(case, target)).code
+
+    def _slow_again(self, failure: Failure, case: Case) -> Verdict:
+        assert failure.target
+        if failure.step is None:
+            return self.slowness(case, failure.target)
+        facts, verdict = survey(case, self.dialect), Verdict(Result.PASSED)
+        for step in steps_like(failure.step, case, facts):
+            verdict = self.slowness(case, failure.target, step, facts)
+            if verdict.failure and verdict.failure.identity == failure.identity:
+                break
+        return verdict
 
     def witness(self, fault: StandingFault) -> Failure | None:
         """How the fault's witness fails on this stack, if it does."""
@@ -167,6 +211,14 @@ class Judge:
     def _paid(self, lane: Lane, outcome: Outcome) -> Outcome:
         self.cpu_seconds[lane] += outcome.cpu_seconds
         return outcome
+
+
+def _slow(gap: Gap | None, case: Case, target: Target, step: Mutation | None = None) -> Verdict:
+    if gap is None:
+        return Verdict(Result.PASSED)
+    form = slow_form(step, gap.slow.case is not case) if step else ""
+    identity = Identity(Kind.SLOW_CODE, form, gap.cause.name)
+    return Verdict.failed(Failure(identity, case, target, gap.cause.name, step=step, gap=gap))
 
 
 def _compared(kind: Kind, runs: Sequence[Run], outcome: Outcome, target: Target | None) -> Verdict:

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ..case import Case
+from ..mutations import Mutation
 from ..stacks import Code, Profile, Target
 from .compare import Mismatch
+from .slow import Gap
 
 
 class Lane(StrEnum):
@@ -16,7 +18,8 @@ class Lane(StrEnum):
 
 def lanes_in_use(profile: Profile) -> list[Lane]:
     absent = {Lane.DEVICE: profile.device is None, Lane.INTERPRETER: bool(profile.interpreter_problem)}
-    return [lane for lane in Lane if not absent.get(lane)]
+    absent[Lane.COMPILE] = not profile.targets
+    return [lane for lane in Lane if not absent[lane]]
 
 
 class Kind(StrEnum):
@@ -41,7 +44,7 @@ class Identity:
 
     kind: Kind
     place: str = ""
-    """The compiler's pass, or else its stage."""
+    """The compiler's pass, or else its stage. For slow code, the form that the slow kernel has."""
     cause: str = ""
     """The assertion or diagnostic, without what varies between kernels. Empty if there is none."""
     standing: str = ""
@@ -57,6 +60,9 @@ class Failure:
     message: str = ""
     log: str = ""
     mismatch: Mismatch | None = None
+    step: Mutation | None = None
+    """For slow code, what turns the case into its sibling. Either may be the slow one."""
+    gap: Gap | None = None
 
     @property
     def kind(self) -> Kind:

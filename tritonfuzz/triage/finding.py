@@ -8,10 +8,11 @@ from typing import Any
 
 from ..case import Array, Case
 from ..case.stored import dump_case, load_case
-from ..mutations import Variant, dump_recipe, load_recipe
+from ..mutations import Mutation, Variant, dump_recipe, load_recipe
 from ..oracle import Failure, Kind, Verdict
+from ..oracle.slow.siblings import reparsed
 from ..oracle.standing import STANDING_FAULTS
-from ..reference import Evaluation
+from ..reference import Dialect, Evaluation
 from ..stacks import Target
 from .blame import Blame
 from .nearby import Nearby
@@ -31,16 +32,27 @@ class Suspect:
     target: Target | None
     best: Case | None = None
     """How far an earlier reduction came."""
+    step: Mutation | None = None
+    """For slow code, what turns the case into its sibling."""
+
+    @classmethod
+    def of(cls, failure: Failure, dialect: Dialect, variant: Variant | None = None) -> Suspect:
+        """`variant` is where the failing case came from."""
+        variant = variant or Variant(failure.case, (), failure.case)
+        best = None if variant.case is failure.case else failure.case
+        return cls(Signature.of_suspect(failure, dialect), variant, failure.target, best, failure.step)
 
     @property
     def failure(self) -> Failure:
-        return Failure(self.signature.identity, self.best or self.variant.case, self.target)
+        return Failure(self.signature.identity, self.best or self.variant.case, self.target, step=self.step)
 
     def dump(self) -> dict[str, Any]:
+        step = self.step and reparsed(self.failure.case, self.step)[1]
         return dump_variant(self.variant) | {
             "signature": self.signature.dump(),
             "target": self.target and astuple(self.target),
             "best": self.best and dump_case(self.best),
+            **({"step": dump_recipe([step])} if step else {}),
         }
 
     @classmethod
@@ -49,7 +61,8 @@ class Suspect:
             stored["target"] and Target(*stored["target"]),
             stored["best"] and load_case(stored["best"]),
         )
-        return cls(Signature.load(stored["signature"]), load_variant(stored), target, best)
+        step = next(iter(load_recipe(stored.get("step", []))), None)
+        return cls(Signature.load(stored["signature"]), load_variant(stored), target, best, step)
 
 
 def dump_variant(variant: Variant) -> dict[str, Any]:
@@ -108,6 +121,8 @@ class Finding:
                 return f"Compiler crash in {place} with {needs}: {message}"
             case Kind.COMPILE_HANG:
                 return f"Compiler hang in {place} with {needs}"
+            case Kind.SLOW_CODE:
+                return f"Slow code: {identity.cause}" + f" with {identity.place}" * bool(identity.place)
             case Kind.DEVICE_FAULT if identity.cause:
                 return f"The launch raises {message}"
             case Kind.DEVICE_FAULT:
@@ -126,4 +141,4 @@ class Finding:
     def suspect(self) -> Suspect:
         """The reduced failure in its stored form."""
         case = self.failure.case
-        return Suspect(self.signature, Variant(case, (), case), self.failure.target)
+        return Suspect(self.signature, Variant(case, (), case), self.failure.target, step=self.failure.step)

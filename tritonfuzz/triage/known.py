@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import CannotRun
-from ..oracle import Identity, Judge
+from ..oracle import Identity, Judge, Kind
 from ..reference import Unevaluable, evaluate
 from .finding import Suspect
 from .signature import Signature
@@ -82,7 +82,8 @@ class Recogniser:
         key, case = (id(bug), str(found.target)), bug.suspect.variant.case
         if key not in self._failures:
             try:
-                failure = self._judge.retry(found.failure, case, evaluate(case, self._judge.dialect)).failure
+                like = replace(found.failure, step=bug.suspect.step)
+                failure = self._judge.retry(like, case, evaluate(case, self._judge.dialect)).failure
             except Unevaluable:
                 failure = None
             self._failures[key] = failure.identity if failure else None
@@ -92,6 +93,8 @@ class Recogniser:
 def _resembles(known: Signature, found: Signature) -> bool:
     if known.identity.kind is not found.identity.kind:
         return False
+    if found.identity.kind is Kind.SLOW_CODE:
+        return known.identity == found.identity
     if found.decisive:
         return known.identity.cause == found.identity.cause or known.blamed == found.blamed
     return known.id == found.id or (known.blamed, known.essential) == (found.blamed, found.essential)

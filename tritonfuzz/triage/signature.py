@@ -39,6 +39,8 @@ class Signature:
 
     @classmethod
     def of_reduced(cls, failure: Failure, dialect: Dialect, blamed: str) -> Signature:
+        if failure.kind is Kind.SLOW_CODE:
+            return cls(failure.identity, frozenset(), blamed)
         return cls(failure.identity, features(failure.case, survey(failure.case, dialect)), blamed)
 
     @property
@@ -69,7 +71,9 @@ class Signature:
             needs = [name for name in needs if name in OPTIONS] or [
                 name for name in needs if name not in CONTROL
             ]
-        key = repr((identity.kind.value, self.blamed if self.well_blamed else "", identity.cause, needs))
+        # Blame for slow code may go either way between two small kernels, and the form tells more.
+        where = identity.place if identity.kind is Kind.SLOW_CODE else self.blamed * self.well_blamed
+        key = repr((identity.kind.value, where, identity.cause, needs))
         return f"{identity.kind}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
 
     def may_explain(self, suspect: Signature) -> bool:

@@ -1,0 +1,251 @@
+"""Slow code: how many structural findings timing confirms, and whether timing raises false alarms.
+
+Variants are drawn as a campaign draws them and searched by the same rules, but more of them get a sibling.
+Every gap that the rules raise is timed. So are 200 kernels against themselves. It needs a GPU; with
+`--device none` it only counts the gaps and what the search costs.
+
+`--table FILE` also times the gaps that are too small to raise, and pairs across mutations that are not
+free. It keeps them all, with cases, code, costs and times, as JSON lines in xz: the data for the estimate.
+"""
+
+import argparse
+import fcntl
+import itertools
+import json
+import lzma
+import math
+import multiprocessing
+import os
+import statistics
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tritonfuzz.campaign.plan import Source
+from tritonfuzz.campaign.slowness import slow_failures
+from tritonfuzz.campaign.variants import draw_variant
+from tritonfuzz.case import Case
+from tritonfuzz.case.stored import dump_case
+from tritonfuzz.choices import SeededChoices
+from tritonfuzz.errors import CannotRun
+from tritonfuzz.mutations import mutate
+from tritonfuzz.oracle import Judge, Lane
+from tritonfuzz.oracle.slow import Gap, Side, timed
+from tritonfuzz.oracle.slow.causes import UNCOALESCED
+from tritonfuzz.oracle.slow.gap import gap_between
+from tritonfuzz.oracle.slow.model import LEAST_ESTIMATE, estimate
+from tritonfuzz.oracle.slow.stretch import stretched
+from tritonfuzz.reference import Unevaluable
+from tritonfuzz.stacks import Stack, Workers
+
+from .harness import figure, list_problems, problem, share, stacks
+
+FORMAT = 1
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Job:
+    stack: Stack
+    options: argparse.Namespace
+    folder: Path
+    end: float
+    number: int
+
+
+class _Search:
+    def __init__(self, job: Job, workers: Workers) -> None:
+        self.job, self.workers, self.profile = job, workers, workers.probe()
+        self.judge, self.target = Judge(workers, self.profile), self.profile.targets[0]
+        self.rows: list[Row] = []
+        self.counts: Counter[str] = Counter()
+        self.problems: list[tuple[int, str]] = []
+        self.selves = math.ceil(job.options.selves / job.options.jobs) if self.profile.device else 0
+        if job.options.table:
+            self.judge.inspector.least = 1.0
+
+    def run(self) -> None:
+        for index in itertools.count(self.job.number, self.job.options.jobs):
+            if time.time() > self.job.end:
+                return
+            try:
+                self._search(index)
+            except Unevaluable:
+                self.counts["invalid"] += 1
+            except Exception as error:
+                self.problems.append((index, problem(error)))
+                self.rows.append({"role": "error", "index": index, "trace": traceback.format_exc()})
+
+    def _search(self, index: int) -> None:
+        options, judge = self.job.options, self.judge
+        choices = SeededChoices(options.seed, index)
+        case = draw_variant(choices, options.source, judge.dialect, tuple(options.kernel)).case
+        before = judge.cpu_seconds[Lane.COMPILE]
+        if (compiled := judge.inspector.compiled(case, self.target)) is None:
+            return
+        counts: Any = self.counts
+        counts.update(variants=1, compile_seconds=judge.cpu_seconds[Lane.COMPILE] - before)
+        began, compiles = time.process_time(), judge.compiles
+        found = list(slow_failures(case, self.target, compiled.code, judge, counts, False, options.eagerness))
+        if judge.compiles == compiles and not found:
+            counts.update(quiet=1, quiet_seconds=time.process_time() - began)
+        for failure in found:
+            assert failure.gap
+            self._keep("gap", index, failure.gap, failure.identity.place)
+        if self.selves and choices.chance(0.5):
+            side = self._sides(case)[0]
+            self.selves -= bool(self._keep("self", index, Gap(UNCOALESCED, side, side, 1.0)).timing)
+        elif options.table and self.profile.device and choices.chance(0.15):
+            other = mutate(case, judge.dialect, choices, 1)
+            if other.recipe and judge.inspector.compiled(other.case, self.target):
+                fast, slow = sorted(self._sides(case, other.case), key=lambda side: estimate(side.costs))
+                ratio = estimate(slow.costs) / estimate(fast.costs)
+                gap = gap_between(slow, fast) or Gap(replace(UNCOALESCED, name=""), slow, fast, ratio)
+                self._keep("unfree", index, gap, other.recipe[0].name)
+
+    def _sides(self, *cases: Case) -> list[Side]:
+        codes = (self.judge.inspector.compiled(case, self.target) for case in cases)
+        usages = stretched(cases, self.judge.dialect)
+        return [
+            Side.of(case, code, usage) for case, code, usage in zip(cases, codes, usages, strict=True) if code
+        ]
+
+    def _keep(self, role: str, index: int, gap: Gap, form: str = "") -> Gap:
+        began = time.monotonic()
+        gap = timed(gap, self.target, self.workers, self.profile)
+        timing = gap.timing
+        sides = [gap.slow] if gap.fast in (None, gap.slow) else [gap.slow, gap.fast]
+        self.rows.append(
+            {
+                "format": FORMAT,
+                "role": role,
+                "index": index,
+                "cause": gap.cause.name if role != "self" else "",
+                "form": form,
+                "estimate": gap.ratio,
+                "paired": gap.fast is not None,
+                "untimed": gap.untimed,
+                "timing": timing and asdict(timing),
+                "ratio": timing and timing.worst.ratio,
+                "slower": timing and timing.confirms,
+                "faster": timing and timing.swapped.confirms,
+                "waited": time.monotonic() - began,
+                "sides": [_described(side) for side in sides if side] if self.job.options.table else [],
+            }
+        )
+        return gap
+
+
+def _described(side: Side) -> Row:
+    code = side.compiled.code
+    return {
+        "case": dump_case(side.usage.case),
+        "programs": math.prod(side.usage.case.launch.grid_size),
+        "costs": asdict(side.costs),
+        "ttgir": code.ttgir,
+        "assembly": code.assembly.partition("\t.section\t.debug")[0],
+    }
+
+
+def _work(job: Job) -> tuple[list[Row], Counter[str], list[tuple[int, str]], bytes, str]:
+    with Workers(job.stack, cache=job.folder) as workers, (job.folder / "lock").open("a") as lock:
+        call, held = workers.call_device, []
+
+        def in_turn(request: Row) -> Row:
+            fcntl.flock(lock, fcntl.LOCK_EX if request.get("exclusive") else fcntl.LOCK_SH)
+            began = time.monotonic()
+            try:
+                return call(request)
+            finally:
+                held.append((time.monotonic() - began) * bool(request.get("exclusive")))
+                fcntl.flock(lock, fcntl.LOCK_UN)
+
+        workers.call_device = in_turn
+        search = _Search(job, workers)
+        search.run()
+    table = lzma.compress("".join(json.dumps(row) + "\n" for row in search.rows).encode(), preset=2)
+    rows = [{**row, "sides": []} for row in search.rows] + [{"role": "held", "seconds": s} for s in held if s]
+    device = search.profile.device
+    about = f"Triton {search.profile.versions['Triton']}, {device.model if device else 'no GPU'}"
+    return rows, search.counts, search.problems, table, about
+
+
+def _report(rows: list[Row], counts: Counter[str], selves: int) -> bool:
+    raised = [row for row in rows if row["role"] == "gap" and row["estimate"] >= LEAST_ESTIMATE]
+    figure("variants compiled, and siblings", f"{counts['variants']:,} and {counts['slow/siblings']:,}")
+    if counts["quiet"]:
+        cost = counts["quiet_seconds"] / counts["quiet"] / (counts["compile_seconds"] / counts["variants"])
+        figure("cost of a search with no sibling", f"{cost:.1%} of a compile")
+    groups: dict[str, list[Row]] = {}
+    for row in raised:
+        groups.setdefault(f"{row['cause']}, {row['form'] or 'by itself'}", []).append(row)
+    for name, group in sorted(groups.items()):
+        shown = " ".join(f"{row['estimate']:.1f}/{row['ratio'] or 0:.1f}" for row in group[:8])
+        print(f"    {name}: {len(group)} raised; estimated/timed {shown}")
+    measured = [row for row in rows if row.get("timing")]
+    list_problems((row["index"], row["untimed"]) for row in rows if "untimed" in row)
+    if not measured:
+        return figure("gaps raised", f"{len(raised)}, none of them timed") and not selves
+    confirmed = sum(bool(row["slower"]) for row in raised)
+    met = share("raised gaps that timing confirms", confirmed, len(raised), 0.8)
+    share(
+        "findings whose first gap it confirms",
+        sum(bool(g[0]["slower"]) for g in groups.values()),
+        len(groups),
+    )
+    alike = [row for row in measured if row["role"] == "self"]
+    alarms = sum(row["slower"] or row["faster"] for row in alike)
+    worst = max((max(row["ratio"], 1 / row["ratio"]) for row in alike), default=1)
+    value = f"{alarms} of {len(alike)}; ratios up to {worst:.2f}"
+    met &= figure(
+        "alarms of kernels against themselves", value, f"0 of {selves}", not alarms and len(alike) >= selves
+    )
+    held = [row["seconds"] for row in rows if row["role"] == "held"]
+    figure("a timing holds the GPU", f"median {statistics.median(held):.2f} s, most {max(held):.2f} s")
+    return met
+
+
+def main(argv: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
+    parser.add_argument("--seconds", type=float, default=85, metavar="S")
+    parser.add_argument("--seed", type=int, default=0, metavar="N")
+    parser.add_argument(
+        "--selves", type=int, default=200, metavar="N", help="kernels to time against themselves"
+    )
+    parser.add_argument(
+        "--eagerness", type=float, default=12, metavar="F", help="1 is a campaign's share of siblings"
+    )
+    parser.add_argument("--source", type=Source, default=Source.ALL, choices=list(Source))
+    parser.add_argument("--kernel", action="append", default=[], metavar="SEED")
+    parser.add_argument("--device", default="cuda", metavar="NAME")
+    parser.add_argument("--import", dest="imports", action="append", default=[], metavar="MODULE")
+    parser.add_argument("--triton", metavar="VERSION|FOLDER")
+    parser.add_argument("--table", type=Path, metavar="FILE")
+    options = parser.parse_args(argv)
+    if options.jobs < 1:
+        raise CannotRun("--jobs must be at least 1.")
+    stack = next(stacks([options.triton] if options.triton else []))
+    stack = replace(stack, device=options.device, imports=tuple(options.imports))
+    end, context = time.time() + options.seconds, multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(options.jobs, context) as pool:
+        jobs = [Job(stack, options, Path(folder), end, number) for number in range(options.jobs)]
+        rows, counts, problems, tables, about = zip(*pool.map(_work, jobs), strict=True)
+    if options.table:
+        options.table.write_bytes(b"".join(tables))
+    print(f"{about[0]}, seed {options.seed}")
+    list_problems(itertools.chain(*problems))
+    selves = 0 if options.device == "none" else options.selves
+    return int(not _report(list(itertools.chain(*rows)), sum(counts, Counter()), selves))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,99 @@
+"""The causes of slow code. Each has a sign that a reproducer can find in the compiled text by itself."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from .costs import Compiled, Costs
+
+
+class Text(StrEnum):
+    TTGIR = "the TTGIR"
+    LOOPS = "the TTGIR's loops"
+    ASSEMBLY = "the assembly"
+
+
+@dataclass(frozen=True)
+class Sign:
+    """Lines that the slow kernel has more of than its sibling, or fewer."""
+
+    what: str
+    text: Text
+    pattern: str
+    fewer: bool = False
+    factor: int = 1
+    """The larger count is at least this many times the smaller."""
+
+    def lines(self, compiled: Compiled) -> list[str]:
+        module = compiled.module
+        text = {Text.TTGIR: module.text, Text.LOOPS: module.loops}.get(self.text, compiled.code.assembly)
+        pattern = re.compile(self.pattern)
+        return [line.strip() for line in text.splitlines() if pattern.search(line)]
+
+    def shows(self, slow: Compiled, fast: Compiled) -> bool:
+        few, many = (len(self.lines(side)) for side in ((slow, fast) if self.fewer else (fast, slow)))
+        return many > few and many >= self.factor * few
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    sign: Sign | None
+    """None where it takes more than a count of lines."""
+    matters: Callable[[Costs, Costs], bool]
+    """Whether the slow side's costs and the fast side's differ as they would by this cause."""
+
+
+SPILL_BYTES = 128
+"""Less than this may be a library function's table."""
+
+UNCOALESCED = Cause("uncoalesced access", None, lambda slow, fast: slow.lines >= 1.5 * fast.lines)
+SPILLS = Cause("register spills", None, lambda slow, fast: slow.spilled >= 2 * fast.spilled + SPILL_BYTES)
+LOOP_CONVERSION = Cause(
+    "layout conversion in a loop",
+    Sign("layout conversions", Text.LOOPS, r"convert_layout"),
+    lambda slow, fast: slow.looped_shared > 1.3 * fast.looped_shared,
+)
+
+CAUSES = (
+    Cause(
+        "lost tensor cores",
+        Sign("dots without tensor cores", Text.TTGIR, r"tt\.dot .* -> tensor<[^>]*#blocked"),
+        lambda slow, fast: slow.matrix < fast.matrix,
+    ),
+    UNCOALESCED,
+    Cause(
+        "narrow global accesses",
+        Sign(
+            "global accesses",
+            Text.ASSEMBLY,
+            r"\b(ld|st|atom|red)\S*\.global|cp\.async\.c[ag]|^\s(buffer|global)_(load|store|atomic)",
+            factor=2,
+        ),
+        lambda slow, fast: slow.requests >= 2 * fast.requests,
+    ),
+    Cause(
+        "lost pipelining",
+        Sign("loads fetched ahead", Text.LOOPS, r"global_to_local|load_to_local|local_store", fewer=True),
+        lambda slow, fast: slow.waits > fast.waits,
+    ),
+    LOOP_CONVERSION,
+    SPILLS,
+    Cause(
+        "shared-memory round trip in a loop",
+        Sign("writes to shared memory", Text.ASSEMBLY, r"\bst\.shared|stmatrix|ds_write"),
+        lambda slow, fast: slow.looped_shared > 1.5 * fast.looped_shared,
+    ),
+    Cause(
+        "barriers in a loop",
+        Sign("barriers", Text.ASSEMBLY, r"bar\.sync|s_barrier"),
+        lambda slow, fast: slow.looped_barriers > 2 * fast.looped_barriers,
+    ),
+    Cause(
+        "extra layout conversion",
+        Sign("layout conversions", Text.TTGIR, r"convert_layout"),
+        lambda slow, fast: slow.shared + slow.shuffles > 2 * (fast.shared + fast.shuffles),
+    ),
+)
+"""A cause stands above those that follow from it: a narrow load cannot be pipelined."""

@@ -1,0 +1,199 @@
+"""Timing kernels against each other. `worker/timing.py` is the other end.
+
+A fuzzer's launch is over before a clock can see it. So the grid is repeated along its third axis, and
+each copy of it works on its own copy of memory: every copy does exactly what the case does.
+"""
+
+import ast
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..case import Alias, Buffer, Case, Role, Scalar, site_of
+from ..case.image import Image
+from ..case.program import Edit
+from ..case.syntax import changed, expression, statements
+from .outcome import Status
+from .stack import Target
+from .workers import Workers, request_for
+
+LEAST_RATIO = 1.3
+
+MEMORY_BYTES = 768 << 20
+"""For all the copies of one kernel."""
+LONGEST_AXIS = 65_535
+_LAUNCH_SECONDS = 0.001
+_TOTAL_SECONDS = 0.2
+_ROUNDS = 9
+_SHORTEST_SECONDS = 20e-6
+"""Below this, starting a kernel is too much of its time."""
+
+INPUT_MASKS = {"streamed": 0xFFFF, "cached": 7}
+"""Where inputs come from: each copy's own, out of main memory, or eight sets that stay in the cache, as
+the operands of a large matrix product do. Neither is a multiple of 16 or 1, so they share one compile."""
+
+
+class Untimed(Exception):
+    """The reason why there is no measurement."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Seconds of each launch of two kernels, which took turns."""
+
+    inputs: str
+    """A key of `INPUT_MASKS`."""
+    first: tuple[float, ...]
+    second: tuple[float, ...]
+
+    @property
+    def medians(self) -> tuple[float, float]:
+        return statistics.median(self.first), statistics.median(self.second)
+
+    @property
+    def ratio(self) -> float:
+        first, second = self.medians
+        return first / second
+
+    @property
+    def slower(self) -> bool:
+        """Whether the first takes `LEAST_RATIO` times as long, and the gap is twice the spread of both."""
+        first, second = self.medians
+        noise = _spread(self.first) + _spread(self.second)
+        return self.ratio >= LEAST_RATIO and first - second > 2 * noise and first > _SHORTEST_SECONDS
+
+    @property
+    def swapped(self) -> "Samples":
+        return Samples(self.inputs, self.second, self.first)
+
+
+def _spread(seconds: Sequence[float]) -> float:
+    low, _, high = statistics.quantiles(seconds, n=4, method="inclusive")
+    return high - low
+
+
+@dataclass(frozen=True)
+class Timing:
+    copies: int
+    """Of the grid, in each launch."""
+    samples: tuple[Samples, ...]
+    plain_copy: float
+    """Seconds that the device takes to move as many bytes."""
+
+    @property
+    def worst(self) -> Samples:
+        """Where the first kernel falls furthest behind."""
+        return max(self.samples, key=lambda samples: (samples.slower, samples.ratio))
+
+    @property
+    def confirms(self) -> bool:
+        return self.worst.slower
+
+    @property
+    def swapped(self) -> "Timing":
+        return replace(self, samples=tuple(samples.swapped for samples in self.samples))
+
+
+def replicated(case: Case) -> Case:
+    """The case with each pointer moved to the memory of the grid's copy. It gains one last parameter, a
+    mask on the copy's number, through which copies may share the buffers that nothing writes."""
+    program, launch = case.program, case.launch
+    grid, stride = (*launch.grid_size, 1, 1)[:3], len(Image.of(launch).memory)
+    copy, mask = program.fresh("copy"), program.fresh("input_mask")
+    calls = {site_of(node): edit for node in program.nodes if (edit := _on_own_grid(node, grid[2]))}
+    kernel = program.replace(calls).kernel
+    lines = [f"{copy} = (tl.program_id(2) // {grid[2]}).to(tl.int64)".replace(" // 1)", ")")]
+    for pointer in (launch[name] for name in program.parameters):
+        if isinstance(pointer, Buffer | Alias):
+            buffer = launch.buffers[pointer.of] if isinstance(pointer, Alias) else pointer
+            number = copy if buffer.writable else f"({copy} & {mask})"
+            lines.append(f"{pointer.name} += {number} * {stride // pointer.dtype.numpy.itemsize}")
+    moved = changed(kernel, body=[*statements("\n".join(lines)), *kernel.body])
+    case = case.edited(calls).edited({site_of(kernel): moved})
+    case = case.with_launch(replace(launch, grid=tuple(map(str, grid))))
+    defaults = case.program.kernel.args.defaults
+    if defaults:
+        plain = changed(case.program.kernel, args=changed(case.program.kernel.args, defaults=[]))
+        case = case.edited({site_of(kernel): plain})
+    return case.with_arguments(Scalar(mask, INPUT_MASKS["streamed"]))
+
+
+def _on_own_grid(node: ast.AST, depth: int) -> Edit | None:
+    """What hides the other copies from a question about the third axis."""
+    match node:
+        case ast.Call(ast.Attribute(attr="program_id" | "num_programs" as name), given, keywords):
+            axis = [*given, *(keyword.value for keyword in keywords)][0]
+            own = f"tl.program_id(2) % {depth}" if name == "program_id" else f"tl.full([], {depth}, tl.int32)"
+            if not isinstance(axis, ast.Constant):
+                return expression(f"{own} if AXIS == 2 else CALL", AXIS=axis, CALL=node)
+            if axis.value == 2:
+                return expression(own)
+    return None
+
+
+def most_copies(case: Case) -> int:
+    depth = (*case.launch.grid_size, 1, 1)[2]
+    return max(1, min(MEMORY_BYTES // len(Image.of(case.launch).memory), LONGEST_AXIS // max(depth, 1)))
+
+
+@dataclass(frozen=True)
+class Readings:
+    copies: int
+    seconds: list[dict[str, tuple[float, ...]]]
+    """Of each case's launches, by where inputs come from."""
+    plain_copy: tuple[float, ...]
+
+
+def time_pair(workers: Workers, target: Target, first: Case, second: Case, moved: int = 0) -> Timing:
+    """Both cases must be valid. `moved` is the bytes that one reads and writes. Raises `Untimed`."""
+    readings = measure(workers, target, [first, second], moved)
+    ours, theirs = readings.seconds
+    samples = (Samples(inputs, ours[inputs], theirs[inputs]) for inputs in INPUT_MASKS)
+    return Timing(readings.copies, tuple(samples), statistics.median(readings.plain_copy))
+
+
+def time_alone(workers: Workers, target: Target, case: Case, moved: int) -> Timing:
+    """Against a plain copy of as many bytes."""
+    readings = measure(workers, target, [case], moved)
+    samples = Samples("streamed", readings.seconds[0]["streamed"], readings.plain_copy)
+    return Timing(readings.copies, (samples,), statistics.median(readings.plain_copy))
+
+
+def measure(
+    workers: Workers, target: Target, cases: Sequence[Case], moved: int = 0, copies: int | None = None
+) -> Readings:
+    """The cases take turns. Without `copies`, the launch grows until it takes about a millisecond."""
+    kernels = []
+    for case in cases:
+        if 0 in case.launch.grid_size:
+            raise Untimed("its grid is empty")
+        scaled = replicated(case)
+        # Compiling here keeps the device free meanwhile.
+        outcome = workers.compile(scaled, target, for_launch=True)
+        if outcome.status is not Status.OK:
+            raise Untimed(f"it does not compile with the grid repeated ({_headline(outcome.message)})")
+        restores = any(buffer.role is Role.BOTH for buffer in case.launch.buffers.values())
+        kernels.append(request_for([scaled]) | {"restores": restores})
+    reply = workers.call_device(
+        {
+            "job": "timing",
+            "exclusive": True,
+            "seconds": workers.limits.launch_seconds,
+            "kernels": kernels,
+            "input_masks": list(INPUT_MASKS.values()),
+            "copies": copies or min(map(most_copies, cases)),
+            "launch_seconds": float("inf") if copies else _LAUNCH_SECONDS,
+            "total_seconds": _TOTAL_SECONDS,
+            "rounds": _ROUNDS,
+            "moved": moved,
+        }
+    )
+    if reply["status"] != Status.OK:
+        raise Untimed(f"the launch failed ({_headline(reply['message'])})")
+    by_case = zip(*reply["samples"], strict=True)
+    seconds = [dict(zip(INPUT_MASKS, map(tuple, rows), strict=True)) for rows in by_case]
+    return Readings(reply["copies"], seconds, tuple(reply["plain_copy"]))
+
+
+def _headline(message: str) -> str:
+    return message.strip().partition("\n")[0]

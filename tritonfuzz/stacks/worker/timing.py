@@ -1,0 +1,120 @@
+"""Times kernels in turn on a torch device, each on many copies of its memory."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from . import device as launching
+from .kernels import describe_error, load_kernel, mark_stage
+
+_FLUSH_BYTES = 128 << 20
+"""More than any L2 cache."""
+_PAUSE_CYCLES = 500_000
+"""The device idles this long before each start, so that the host has queued the launch by then."""
+_LEAST_COPIES = 64
+_LEAST_ROUNDS = 5
+
+
+class _Clock:
+    """Device events where the device has them, and the host's clock otherwise."""
+
+    def __init__(self, device: Any) -> None:
+        self._api = None if device.type == "cpu" else getattr(torch, device.type)
+        self._flush = self._api and torch.empty(_FLUSH_BYTES // 8, dtype=torch.int64, device=device)
+
+    def measure(self, work: Callable[[], Any]) -> Callable[[], float]:
+        """Queues the work. The result gives its seconds."""
+        if self._api is None:
+            began = time.perf_counter()
+            work()
+            seconds = time.perf_counter() - began
+            return lambda: seconds
+        start, end = self._api.Event(enable_timing=True), self._api.Event(enable_timing=True)
+        # Reading leaves the cache clean, where writing would make the kernel pay for the write-back.
+        self._flush.sum()
+        if hasattr(self._api, "_sleep"):
+            self._api._sleep(_PAUSE_CYCLES)
+        start.record()
+        work()
+        end.record()
+
+        def read() -> float:
+            end.synchronize()
+            return float(start.elapsed_time(end)) / 1000
+
+        return read
+
+
+class _Side:
+    """One kernel, whose last argument says which inputs each copy of the grid reads."""
+
+    def __init__(self, request: dict[str, Any], device: Any, most: int) -> None:
+        self._request, self._launch = request, request["launches"][0]
+        self._kernel = load_kernel(request)
+        image = torch.frombuffer(bytearray(self._launch["memory"]), dtype=torch.uint8)
+        self._image = image.to(device, copy=True).view(torch.int64)
+        self._memory = self._image.repeat(most, 1)
+        flat = self._memory.view(-1).view(torch.uint8)
+        self._arguments = [
+            flat[a[1] :].view(getattr(torch, a[0])) if isinstance(a, tuple) else a
+            for a in self._launch["arguments"][:-1]
+        ]
+
+    def measure(self, clock: _Clock, copies: int, input_mask: int) -> Callable[[], float]:
+        if self._request["restores"]:
+            self._memory[:copies] = self._image
+        x, y, z = self._launch["grid"]
+        launch, options = self._kernel[x, y, z * copies], self._request["options"]
+        return clock.measure(lambda: launch(*self._arguments, input_mask, **options))
+
+
+def serve(request: dict[str, Any]) -> dict[str, Any]:
+    mark_stage("launch")
+    try:
+        reply = _time(request, launching._device())
+    except Exception as error:
+        lacking = type(error).__name__ in ("OutOfResources", "OutOfMemoryError")
+        return {
+            "status": "rejected" if lacking else "error",
+            "message": describe_error(error),
+            "retire": not lacking,
+        }
+    # Other workers share the device's memory.
+    getattr(getattr(torch, launching._device().type), "empty_cache", lambda: None)()
+    return reply
+
+
+def _time(request: dict[str, Any], device: Any) -> dict[str, Any]:
+    clock, masks = _Clock(device), request["input_masks"]
+    most = min(request["copies"], 2) if device.type == "cpu" else request["copies"]
+    sides = []
+    for each in request["kernels"]:
+        sides.append(_Side(each, device, most))
+        # Triton reads the source when it compiles, and the next kernel takes this one's place.
+        sides[-1].measure(clock, 1, masks[0])()
+
+    def longest(copies: int) -> float:
+        return max(side.measure(clock, copies, masks[0])() for side in sides)
+
+    copies = min(_LEAST_COPIES, most)
+    while (seconds := longest(copies)) < request["launch_seconds"] / 2 and copies < most:
+        copies = int(min(most, 8 * copies, copies * request["launch_seconds"] / max(seconds, 1e-6)))
+    launches = len(sides) * len(masks)
+    rounds = min(request["rounds"], int(request["total_seconds"] / (launches * max(seconds, 1e-6))))
+    readings: list[list[list[Callable[[], float]]]] = [[[] for _ in sides] for _ in masks]
+    for number in range(max(rounds, _LEAST_ROUNDS)):
+        for mask, row in zip(masks, readings, strict=True):
+            # Each side goes first in turn, so that a drifting clock favours none.
+            for index in sorted(range(len(sides)), reverse=bool(number % 2)):
+                row[index].append(sides[index].measure(clock, copies, mask))
+    samples = [[[read() for read in side] for side in row] for row in readings]
+    del sides[:]
+    half = max(request["moved"] * copies // 16, 1)
+    source, target = torch.empty((2, min(half, 1 << 25)), dtype=torch.int64, device=device)
+    plain = [clock.measure(lambda: target.copy_(source)) for _ in range(_LEAST_ROUNDS)]
+    plain_copy = [read() * half / len(source) for read in plain]
+    return {"status": "ok", "copies": copies, "samples": samples, "plain_copy": plain_copy}
