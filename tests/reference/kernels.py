@@ -10,6 +10,16 @@ from tritonfuzz.reference import Dialect, evaluate, survey
 _BY_STORAGE = {dtype.numpy: dtype for dtype in dtypes.ALL}
 
 
+WELFORD = """
+@triton.jit
+def merge(mean1, spread1, weight1, mean2, spread2, weight2):
+    delta = tl.where(mean1 == mean2, 0.0, mean2 - mean1)
+    weight = weight1 + weight2
+    share = tl.where(weight == 0.0, 0.0, weight2 / weight)
+    return mean1 + delta * share, spread1 + spread2 + delta * delta * weight1 * share, weight
+"""
+
+
 def array(values, dtype="float32"):
     return np.array(values).astype(dtypes.named(dtype).numpy)
 

@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 import pytest
 
-from tests.reference.kernels import array, computing
+from tests.reference.kernels import WELFORD, array, computing
+from tests.reference.library import CALLS
 from tritonfuzz.case import dtypes
 from tritonfuzz.oracle.compare import outside
 from tritonfuzz.reference import Dialect, Unevaluable, evaluate
@@ -17,12 +18,15 @@ from tritonfuzz.reference.primitive import Primitive, observing
 DIALECT = Dialect(
     widens=frozenset(), keeps_bfloat16=frozenset({"sum", "cumsum", "cumprod", "max", "maximum"})
 )
-HELPERS = """
+HELPERS = (
+    WELFORD
+    + """
 @triton.jit
 def larger(a, i, b, j):
     left = (a > b) | ((a == b) & (i < j))
     return tl.where(left, a, b), tl.where(left, i, j)
 """
+)
 PACKED = "x[None, :].broadcast_to(4, 16)"
 SCALES = "(tl.arange(0, 4) + 125).to(tl.uint8)[:, None]"
 SQUARE = "tl.reshape(x, [4, 4])"
@@ -40,6 +44,9 @@ EXPRESSIONS = [
     *(f"x.to({dtype})" for dtype in dtypes.ALL),
     *(f"x.to(tl.uint{bits}, bitcast=True)" for bits in (8, 16, 32, 64)),
     "x.to(tl.bfloat16, fp_downcast_rounding='rtz')",
+    *(call for call in CALLS if "(n" not in call),
+    *(f"libdevice.{name}(tl.arange(0, 16) * -1234567 << 5)" for name in ("popc", "clz", "ffs")),
+    "tl.reduce((tl.arange(0, 16) * 0.3, tl.arange(0, 16) * 0.1, tl.arange(0, 16) * 1.0), 0, merge)[1]",
     "tl.cumsum(x, 0, reverse=True)",
     f"tl.cumprod({SQUARE}, 1)",
     "tl.reduce((x, tl.arange(0, 16)), 0, larger)[1]",

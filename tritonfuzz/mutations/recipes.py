@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from ..case import Case, Program
+from ..case import Case
 from ..choices import Choices
 from ..reference import Dialect, Facts, survey
 from .catalogue import MUTATIONS
@@ -28,7 +28,7 @@ class _Draft:
 
     def __init__(self, base: Case, dialect: Dialect) -> None:
         self.base, self.dialect = base, dialect
-        self.case = replace(base, program=_parsed(base.program.text))
+        self.case = replace(base, program=base.program.renumbered())
         self.recipe: list[Mutation] = []
 
     @cached_property
@@ -59,9 +59,6 @@ class _Draft:
 
     def variant(self) -> Variant:
         return Variant(self.base, tuple(self.recipe), self.case)
-
-
-_parsed = lru_cache(maxsize=128)(Program.parse)
 
 
 def mutate(

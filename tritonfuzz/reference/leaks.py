@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..case import Array, Case, Site
+from ..case import Case, Site
 from .dialect import Dialect
 from .errors import ProgramId, UndefinedUse, Unevaluable
-from .evaluator import Evaluator, Plan, completed
+from .evaluator import Plan, completed
 from .origins import Cause, Origin
-from .values import UNDEFINED
+from .regions import Expected
+from .values import NEGLIGIBLE
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def undefined_outputs(
     if not origins:
         return []
     forgiven = usual if all(_benign(origin, dialect) for origin in origins) else None
-    innocent = _undefined(forgiven or plan.run(held=()))
+    innocent = (forgiven or plan.run(held=())).outputs()
 
     def leaks(held: list[Origin]) -> Iterator[Leak]:
         """Halves the origins for as long as some of them leak."""
@@ -56,11 +57,7 @@ def _benign(origin: Origin, dialect: Dialect) -> bool:
     return origin.cause is Cause.MASKED_LOAD and dialect.zero_fill
 
 
-def _undefined(run: Evaluator) -> dict[str, Array]:
-    return {name: out.written & (out.bound == UNDEFINED) for name, out in run.outputs().items()}
-
-
-def _leak(plan: Plan, held: list[Origin], innocent: dict[str, Array]) -> Leak | None:
+def _leak(plan: Plan, held: list[Origin], innocent: dict[str, Expected]) -> Leak | None:
     origin, benign = held[0], _benign(held[0], plan.dialect)
     try:
         run = plan.run(held)
@@ -70,8 +67,9 @@ def _leak(plan: Plan, held: list[Origin], innocent: dict[str, Array]) -> Leak | 
     except Unevaluable:
         return None  # The launch is valid, so only a forgiven lane's stand-in can have led here.
     regions = {region.buffer.name: region for region in run.memory.regions}
-    for name, lanes in _undefined(run).items():
-        if (guilty := lanes & ~innocent[name]).any():
+    for name, out in run.outputs().items():
+        # A lane that an undefined condition picks from two values has a bound, and it is wider.
+        if (guilty := out.written & (out.bound > np.maximum(2 * innocent[name].bound, NEGLIGIBLE))).any():
             region, element = regions[name], tuple(np.argwhere(guilty)[0].tolist())
             last = region.by_element(np.maximum(region.writes.last, region.atomics.last))
             writer = run.memory.log[last[element]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..case import DType
@@ -45,12 +45,13 @@ class Tape:
             return next((Slot(i) for i, tensor in enumerate(known) if tensor is value), value)
 
         def note(primitive: Primitive[..., Any], arguments: tuple[Any, ...]) -> Any:
-            if not primitive.lanewise:
-                raise Unknown(f"the reference does not know {primitive.name} in a combiner")
             result = primitive.numpy(*arguments)
             referred = tuple(map(refer, arguments))
+            nested = (refer(x) for items in arguments if isinstance(items, tuple) for x in items)
             # What is computed from constants alone is a constant, not a step that may round.
-            if any(isinstance(argument, Slot) for argument in referred):
+            if any(isinstance(argument, Slot) for argument in (*referred, *nested)):
+                if not primitive.lanewise:
+                    raise Unknown(f"the reference does not know {primitive.name} in a combiner")
                 steps.append(Step(primitive, referred, result.dtype))
                 known.append(result)
             return result
@@ -62,7 +63,27 @@ class Tape:
         results = returned if isinstance(returned, tuple) else (returned,)
         require(all(isinstance(result, Tensor) for result in results), "a combiner returns scalars")
         types = tuple(result.dtype for result in results)
-        return cls(tuple(steps), tuple(map(refer, results)), types, isinstance(returned, tuple))
+        return cls(tuple(steps), tuple(map(refer, results)), types, isinstance(returned, tuple))._pruned(
+            len(inputs)
+        )
+
+    def _pruned(self, inputs: int) -> Tape:
+        """Without the steps that no result needs, such as those that only find out a type."""
+        needed = {x for x in self.results if isinstance(x, Slot)}
+        for index, step in reversed(list(enumerate(self.steps, inputs))):
+            if Slot(index) in needed:
+                needed |= {x for x in step.arguments if isinstance(x, Slot)}
+        kept = sorted({x.index for x in needed} | set(range(inputs)))
+
+        def moved(values: tuple[Any, ...]) -> tuple[Any, ...]:
+            return tuple(Slot(kept.index(x.index)) if isinstance(x, Slot) else x for x in values)
+
+        steps = (self.steps[index - inputs] for index in kept[inputs:])
+        return replace(
+            self,
+            steps=tuple(replace(s, arguments=moved(s.arguments)) for s in steps),
+            results=moved(self.results),
+        )
 
     def is_just(self, primitive: Primitive[..., Tensor]) -> bool:
         """Whether the tape only applies the primitive to its two inputs."""

@@ -18,6 +18,7 @@ from .arithmetic import add, multiply
 from .promotion import common_shape
 from .reductions import accumulated, along, folded
 from .shape import as_a_whole, block, concatenate, reshape, spread, wrap_axis
+from .welford import is_welford, welford
 
 Lanes: TypeAlias = tuple[Any, ...]
 """A `Tensor` or a `Polynomial` for each operand, with the combined axis first."""
@@ -178,7 +179,8 @@ def reduce(run: Run, input: Value, axis: int | None, combine_fn: Value, keep_dim
     elif tape.is_just(add):
         results = (folded(run, operands[0], "add", axis, keep_dims),)
     else:
-        results = tuple(reshape(x, shapes[0]) for x in _reduce(flat, tape, axes[0]))
+        reduced = welford(flat, axes[0]) if is_welford(tape) else _reduce(flat, tape, axes[0])
+        results = tuple(reshape(x, shapes[0]) for x in reduced)
         if tape.is_just(multiply):
             results[0].factors = flat[0].shape[axes[0]]
     return results if isinstance(input, tuple) else results[0]

@@ -10,7 +10,16 @@ from ..errors import Unknown
 from ..origins import Cause, may_be_poison, undefined_by
 from ..primitive import Primitive, lanewise
 from ..rounding import MARGIN
-from ..values import UNDEFINED, Tensor, either_zero, joint_bound, joint_slack, undefined_where
+from ..values import (
+    EITHER_ZERO,
+    NEGLIGIBLE,
+    UNDEFINED,
+    Tensor,
+    either_zero,
+    joint_bound,
+    joint_slack,
+    undefined_where,
+)
 
 Binary = Primitive[[Tensor, Tensor], Tensor]
 
@@ -67,7 +76,7 @@ def _comparison(name: str) -> Binary:
     def apply(a: Tensor, b: Tensor) -> Tensor:
         error = joint_slack(a, b)
         if error is not None and a.dtype.is_float:
-            close = (np.abs(a.values - b.values) <= error * MARGIN) & (error > 0)
+            close = (np.abs(a.values - b.values) <= error * MARGIN) & (error > 0) & (a is not b)
             error = undefined_where(close | (error == UNDEFINED))
         return Tensor(dtypes.int1, test(a.values, b.values), error)
 
@@ -82,11 +91,24 @@ def is_number(x: Tensor) -> Tensor:
     return Tensor(dtypes.int1, ~np.isnan(x.values), undefined_where(x.bound == UNDEFINED))
 
 
+def _either(a: Tensor, b: Tensor) -> Any:
+    """A bound around either operand that covers both."""
+    bound = np.maximum(a.bound, b.bound)
+    if not a.dtype.is_float:
+        return bound + undefined_where(a.values != b.values)
+    same = a.values == b.values
+    apart = np.fmin(np.maximum(np.abs(a.values - b.values) * MARGIN, NEGLIGIBLE), UNDEFINED)
+    return np.where(same, np.maximum(bound, (a.values == 0) * EITHER_ZERO), apart + bound)
+
+
 @lanewise(jax=lambda jax, condition, a, b: jax.lax.select(condition, a, b))
 def select(condition: Tensor, a: Tensor, b: Tensor) -> Tensor:
-    error = condition.error
+    error = None
     if a.error is not None or b.error is not None:
-        error = np.where(condition.values, a.bound, b.bound) + condition.bound
+        error = np.where(condition.values, a.bound, b.bound)
+    if condition.error is not None:
+        either = UNDEFINED if may_be_poison() else _either(a, b)
+        error = np.where(condition.error > 0, either, 0.0 if error is None else error)
     return Tensor(a.dtype, np.where(condition.values, a.values, b.values), error)
 
 

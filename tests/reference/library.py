@@ -1,0 +1,16 @@
+"""A call of every libdevice function that the reference knows, on floats `x` and `y` or integers `n`."""
+
+from tritonfuzz.reference.run import LIBRARY
+
+_OPERANDS = {
+    "x, y": "add_rn sub_rn mul_rn div_rn fast_dividef copysign fmod hypot atan2 pow",
+    "x, y, x": "fma fma_rn",
+    "n": "popc clz ffs int_as_float longlong_as_double",
+    "n.to(tl.uint32)": "uint_as_float",
+}
+_TAKES = {f"libdevice.{name}": operands for operands, names in _OPERANDS.items() for name in names.split()}
+
+CALLS = [
+    *(f"{name}({_TAKES.get(name, 'x')})" for name in LIBRARY),
+    *("libdevice.abs(n)", "libdevice.pow(x, 3)", "libdevice.pow(x, -2)", "libdevice.pow(x, y * 0 + 2)"),
+]
