@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 Site: TypeAlias = str
@@ -14,7 +14,6 @@ Site: TypeAlias = str
 Edit: TypeAlias = ast.AST | Sequence[ast.stmt]
 
 _SITED = (ast.stmt, ast.expr)
-_LEAVES = (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
 
 
 def site_of(node: ast.AST) -> Site:
@@ -30,6 +29,7 @@ class Program:
 
     def __init__(self, tree: ast.Module) -> None:
         self.tree = tree
+        self._parsed = False
 
     @classmethod
     def parse(cls, text: str) -> Program:
@@ -38,7 +38,12 @@ class Program:
             node.site = str(number)  # type: ignore[union-attr]
         if not program.functions:
             raise ValueError("the source defines no kernel")
+        program._parsed = True
         return program
+
+    def renumbered(self) -> Program:
+        """With the sites that its text gets when it is stored and loaded."""
+        return self if self._parsed else Program.parse(self.text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Program, (self.tree,)
@@ -130,48 +135,67 @@ class Program:
             return next(site for site in sites if site not in taken and site not in self)
 
         def copy(node: Any, anchor: Site | None) -> Any:
-            if not isinstance(node, ast.AST) or isinstance(node, _LEAVES):
+            if not isinstance(node, ast.AST):
                 return node
             site: Any = getattr(node, "site", None)
             if anchor is None and site in edits:
                 edit = edits[site]
                 return copy(edit, site) if isinstance(edit, ast.AST) else [copy(n, site) for n in edit]
-            twin: Any = type(node).__new__(type(node))
-            twin.lineno = 0
+            kind = type(node)
+            twin: Any = kind.__new__(kind)
+            fields = twin.__dict__
+            fields.update(_blank(kind))  # type: ignore[arg-type]
+            fields.update(node.__dict__)
             if isinstance(node, _SITED):
                 twin.site = new_site(anchor or str(site)) if site is None or site in taken else site
                 taken.add(twin.site)
-            for name in node._fields:
-                value = getattr(node, name, [] if name == "type_params" else None)
-                if isinstance(value, list):
-                    copies = (copy(item, anchor) for item in value)
-                    value = [n for item in copies for n in (item if isinstance(item, list) else [item])]
-                    if name == "body" and not value:
-                        value = [copy(ast.Pass(), anchor or site)]
-                else:
-                    value = copy(value, anchor)
-                setattr(twin, name, value)
+            for name in _branches(kind):  # type: ignore[arg-type]
+                if type(value := fields[name]) is not list:
+                    fields[name] = copy(value, anchor)
+                    continue
+                fields[name] = copies = []
+                for item in value:
+                    copies += item if type(item := copy(item, anchor)) is list else (item,)
+                if name == "body" and not copies:
+                    copies.append(copy(ast.Pass(), anchor or site))
             return twin
 
         return Program(copy(self.tree, None))
 
 
-def children(node: ast.AST) -> Iterator[ast.stmt | ast.expr]:
+_INERT = {"ctx", "op", "ops", "id", "attr", "arg", "name", "kind", "type_comment", "type_ignores"}
+"""Fields that never hold a statement or an expression."""
+
+
+@cache
+def _branches(kind: type[ast.AST]) -> tuple[str, ...]:
+    return () if kind is ast.Constant else tuple(name for name in kind._fields if name not in _INERT)
+
+
+@cache
+def _blank(kind: type[ast.AST]) -> dict[str, Any]:
+    """What a node built by hand may lack, and `ast.unparse` reads."""
+    return {name: [] if name == "type_params" else None for name in kind._fields} | {"lineno": 0}
+
+
+def children(node: ast.AST) -> list[ast.stmt | ast.expr]:
     """The statements and expressions directly below a node, seen through keywords and the like."""
-    for name in node._fields:
+    found: list[ast.stmt | ast.expr] = []
+    for name in _branches(type(node)):  # type: ignore[arg-type]
         value = getattr(node, name, None)
-        for child in value if isinstance(value, list) else (value,):
+        for child in value if type(value) is list else (value,):
             if isinstance(child, _SITED):
-                yield child
-            elif isinstance(child, ast.AST) and not isinstance(child, _LEAVES):
-                yield from children(child)
+                found.append(child)
+            elif isinstance(child, ast.AST):
+                found += children(child)
+    return found
 
 
 def walk(root: ast.AST) -> Iterator[ast.stmt | ast.expr]:
     """A node and the statements and expressions below it, parents first."""
-    pending = [root]
+    pending = [root] if isinstance(root, _SITED) else children(root)[::-1]
     while pending:
         node = pending.pop()
-        if isinstance(node, _SITED):
-            yield node
-        pending.extend(reversed(list(children(node))))
+        yield node
+        if type(node) not in (ast.Name, ast.Constant):
+            pending += children(node)[::-1]
