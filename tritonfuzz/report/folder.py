@@ -9,17 +9,19 @@ from ..mutations import Variant
 from ..reference import evaluate
 from ..triage import Finding
 from ..triage.finding import dump_variant
+from . import details
 from .markdown import report
 from .script import as_test, case_script, finding_script
 
 
 def write_finding(finding: Finding, setting: Setting, folder: Path) -> None:
-    """`repro.json` is the case for tritonfuzz itself; the rest is for people."""
+    """`repro.json` and `details.json` are for tritonfuzz itself; the rest is for people."""
     script, blame = finding_script(finding, setting), finding.blame
     files = {
         "repro.py": script,
         "report.md": report(finding, setting, script),
         "repro.json": json.dumps(finding.suspect.dump(), indent=1) + "\n",
+        details.FILE: json.dumps(details.details(finding, setting.profile.dialect), indent=1) + "\n",
         f"test_{finding.signature.id.replace('-', '_')}.py": as_test(script),
         "reproducer.mlir": blame and blame.mlir_reproducer,
         "before.ir": blame and blame.ir_before,

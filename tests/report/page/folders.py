@@ -1,0 +1,102 @@
+"""Campaign folders for the page, whose findings `write_finding` wrote."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from tests.stacks.cases import case_of
+from tritonfuzz.campaign import Setting
+from tritonfuzz.case import Buffer, Role, dtypes
+from tritonfuzz.mutations import Variant
+from tritonfuzz.oracle import Failure, Identity, Kind
+from tritonfuzz.oracle.compare import Mismatch, Symptom
+from tritonfuzz.reference import evaluate
+from tritonfuzz.report import write_finding
+from tritonfuzz.stacks import Limits, Stack
+from tritonfuzz.stacks.probes import Device
+from tritonfuzz.triage import Finding, Signature
+from tritonfuzz.triage.blame import Blame, Stage
+from tritonfuzz.triage.twin import Twin
+
+HOSTILE = (
+    "</pre></code></title></style></script><script>window.ran = 1</script>"
+    "\"'><img src=x onerror='window.ran = 1'> ![a](b.png) [c](javascript:d) {{ 7 * 7 }} \x1b[1m &lt;"
+)
+FIGURES = {
+    "seconds": 600,
+    "variants": 900,
+    "device": "NVIDIA H100",
+    "versions": {"Triton": "3.6.0"},
+    "timeline": [
+        {"seconds": 0, "variants": 0, "features": 0, "findings": 0},
+        {"seconds": 150, "variants": 300, "features": 400, "findings": 1},
+        {"seconds": 600, "variants": 900, "features": 500, "findings": 2},
+    ],
+    "cpu_seconds": {
+        "compile": 700,
+        "triage": 200,
+        "total": 1000,
+        "fuzzing": {"compile": 600, "interpreter": 100, "total": 800},
+    },
+    "mutation_statistics": {
+        "outline": {"applied": 90, "unsupported": 0, "failed": 2, "new_features": 9},
+        "realign": {"applied": 20, "unsupported": 1, "failed": 10, "new_features": 30},
+    },
+}
+
+
+def tile_case(value="tile", rows=4, columns=8):
+    """Stores a tile to a flat buffer, but for its last row."""
+    return case_of(
+        f"tile = tl.arange(0, {rows})[:, None] * {columns} + tl.arange(0, {columns})[None, :]\n"
+        f"tl.store(out_ptr + tile, {value}, mask=tile < {(rows - 1) * columns})",
+        Buffer("out_ptr", dtypes.int32, (rows * columns,), Role.OUTPUT),
+    )
+
+
+def wrong_result(profile, case, wrong):
+    evaluation, identity = evaluate(case, profile.dialect), Identity(Kind.WRONG_RESULT)
+    expected = evaluation.outputs["out_ptr"].values
+    lanes = np.isin(np.arange(expected.size), wrong)
+    mismatch = Mismatch(Symptom.WRONG, "out_ptr", lanes, np.where(lanes, -1, expected).astype(np.int32))
+    return Finding(
+        Signature(identity, frozenset()),
+        Failure(identity, case, profile.targets[0], mismatch=mismatch),
+        evaluation,
+        Variant(case, (), case),
+        blame=Blame(Stage.TTGIR, "TritonGPUCoalesce", "Skipping it cures the result.", "%0 = a", "%0 = b"),
+        twin=Twin(tile_case("tile + 0"), "Zero adds nothing."),
+    )
+
+
+def crash(profile, words):
+    """With the words wherever a compiler or a kernel can put them."""
+    case = case_of(
+        f"tl.static_assert(True, {words!r})\ntl.store(out_ptr, 1)",
+        Buffer("out_ptr", dtypes.int32, (1,), Role.OUTPUT),
+    )
+    identity = Identity(Kind.COMPILE_CRASH, "ttgir", "a cause")
+    return Finding(
+        Signature(identity, frozenset()),
+        Failure(identity, case, profile.targets[0], words, f"error: {words}\n```\n{words}"),
+        evaluate(case, profile.dialect),
+        Variant(case, (), case),
+        blame=Blame(Stage.TTGIR, words, words, words, words * 2, mlir_reproducer=words),
+        twin=Twin(tile_case(), words),
+    )
+
+
+def listed(finding, profile, campaign, **fields):
+    """Writes the finding's folder, and returns its entry for `summary.json`."""
+    id, device = finding.signature.id, Device("cuda", "NVIDIA H100", "", profile.targets[0])
+    setting = Setting(Stack(), replace(profile, device=device), Limits())
+    write_finding(finding, setting, campaign / "findings" / id)
+    entry = {"id": id, "kind": finding.failure.kind.value, "title": finding.title, "new": True, "hits": 1}
+    return entry | {"reproducer": f"findings/{id}/repro.py"} | fields
+
+
+def write_summary(campaign, findings, **figures):
+    campaign.mkdir(exist_ok=True)
+    (campaign / "summary.json").write_text(json.dumps({"format": 1, "findings": findings, **figures}))
+    return campaign

@@ -1,0 +1,106 @@
+"""What the page holds, for each kind of folder that it may be given."""
+
+import json
+import shutil
+from html import unescape
+
+import pytest
+
+from tests.cli.command import ROOT
+from tests.report.page.folders import FIGURES, listed, tile_case, write_summary, wrong_result
+from tritonfuzz.errors import CannotRun
+from tritonfuzz.report.details import details
+from tritonfuzz.report.page import figures, write_page
+
+
+def text_of(folder):
+    write_page(folder, folder / "index.html")
+    return unescape((folder / "index.html").read_text())
+
+
+def test_lanes_take_the_shape_of_the_stored_tile(profile):
+    lanes = details(wrong_result(profile, tile_case(), [1, 14]), profile.dialect)["lanes"]
+    assert lanes["rows"] == ["oxoooooo", "ooooooxo", "oooooooo", "........"]
+    assert lanes["samples"] == [[1, "1", "-1"], [14, "14", "-1"]]
+
+
+def test_one_wrong_lane_still_shows_in_a_large_tile(profile):
+    finding = wrong_result(profile, tile_case(rows=512, columns=256), [256 * 301 + 77])
+    lanes = details(finding, profile.dialect)["lanes"]
+    cells = [(y, row.index("x")) for y, row in enumerate(lanes["rows"]) if "x" in row]
+    assert (lanes["block"], cells) == ((4, 2), [(301 // 4, 77 // 2)])
+
+
+def test_a_plot_places_its_points_on_round_axes():
+    plot = figures.plot(FIGURES["timeline"], "features")
+    assert plot.line.endswith("L25.0 20.0L100.0 0.0")
+    assert (plot.up[-1], plot.across[-1]) == ((0, "500"), (100, "10 min"))
+    assert figures.plot([{"seconds": 0, "findings": 0}], "findings").last == 0
+
+
+def test_triage_is_not_counted_twice():
+    cpu = FIGURES["cpu_seconds"]
+    assert figures.time_spent(cpu).parts == {"compile": 600, "triage": 200, "interpreter": 100, "other": 100}
+    older = figures.time_spent({name: cpu[name] for name in ("compile", "triage", "total")})
+    assert (older.parts, older.triage) == ({"compile": 700, "other": 300}, 200)
+
+
+def test_an_older_folder_shows_what_it_has_and_says_what_it_lacks(tmp_path):
+    id = "wrong-result-c1415621"
+    shutil.copytree(ROOT / "reproducers" / id, tmp_path / "findings" / id)
+    (tmp_path / "findings" / id / "details.json").unlink(missing_ok=True)
+    entry = {"id": id, "kind": "wrong-result", "title": "Wrong", "known": None, "blamed": None}
+    text = text_of(write_summary(tmp_path, [entry], mutations={"outline": 1234}, device=None))
+    for words in ("Skipping TritonCombineOps cures", "1,234", "no timeline", "No picture", "No kernel diff"):
+        assert words in text
+    assert text.count("def main():") == 1
+
+
+@pytest.mark.parametrize("kind", ["kernel-bug", "slow-code", "a-later-kind"])
+def test_a_finding_needs_no_more_than_a_report(tmp_path, kind):
+    (folder := tmp_path / "findings" / "one").mkdir(parents=True)
+    (folder / "report.md").write_text("# A race\n\nLine 7 **races** with itself.\n")
+    entry = {"id": "one", "kind": kind, "title": "A race", "reproducer": "findings/one/report.md"}
+    assert "Line 7 <strong>races</strong>" in text_of(write_summary(tmp_path, [entry]))
+
+
+def test_a_missing_report_leaves_the_diff_and_the_lanes(tmp_path, profile):
+    entry = listed(wrong_result(profile, tile_case(), [1]), profile, tmp_path)
+    (tmp_path / "findings" / entry["id"] / "report.md").unlink()
+    text = text_of(write_summary(tmp_path, [entry]))
+    assert "no report.md" in text and "tile + 0" in text and "1 of 32 wrong" in text
+
+
+@pytest.mark.parametrize("damage", ["{", "[]", '{"format": 2}', '{"format": 1, "blame": 0, "lanes": [1]}'])
+def test_damaged_details_cost_only_the_picture(tmp_path, profile, damage):
+    entry = listed(wrong_result(profile, tile_case(), [1]), profile, tmp_path)
+    (tmp_path / "findings" / entry["id"] / "details.json").write_text(damage)
+    text = text_of(write_summary(tmp_path, [entry]))
+    assert "details.json is left out" in text and "Zero adds nothing" in text
+
+
+def test_nothing_outside_the_folder_gets_into_the_page(tmp_path):
+    (tmp_path / "report.md").write_text("private words")
+    (linked := tmp_path / "campaign" / "findings" / "linked").mkdir(parents=True)
+    (linked / "report.md").symlink_to(tmp_path / "report.md")
+    entries = [{"id": id, "kind": "compile-crash", "title": "A crash"} for id in ("linked", "../..")]
+    text = text_of(write_summary(tmp_path / "campaign", entries))
+    assert "private words" not in text and text.count("report.md is left out") == 2
+
+
+@pytest.mark.parametrize(
+    ("stored", "words"),
+    [
+        (None, "no summary.json"),
+        ('{"format": 1', "Cannot read"),
+        ("[]", "it cannot be"),
+        (json.dumps({"format": 2}), "format 2"),
+        (json.dumps({"format": 1, "findings": [{"id": "a"}]}), "lacks its id, kind or title"),
+        (json.dumps({"format": 1, "timeline": [{"seconds": "soon"}]}), "seconds cannot be"),
+    ],
+)
+def test_a_bad_summary_is_refused_with_its_cause(tmp_path, stored, words):
+    if stored:
+        (tmp_path / "summary.json").write_text(stored)
+    with pytest.raises(CannotRun, match=words):
+        text_of(tmp_path)

@@ -1,0 +1,102 @@
+"""What the page shows of one finding, from whichever files its folder has."""
+
+import difflib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from .. import details
+from .lanes import Picture, picture
+from .prose import Section, code, sections
+
+STATUSES = ("new", "seen", "known")
+_ATTACHMENTS = ("repro.py", "reproducer.mlir")
+_MOST_CHARACTERS = 300_000
+"""A longer file stays out of the page: half a reproducer is of no use."""
+_MOST_DIFF_LINES = 300
+
+
+@dataclass
+class Card:
+    id: str
+    kind: str
+    title: str
+    status: str
+    known: str
+    hits: int
+    blamed: str
+    stage: str = ""
+    lanes: Picture | None = None
+    sections: list[Section] = field(default_factory=list)
+    files: dict[str, Markup] = field(default_factory=dict)
+    ir_diff: Markup | None = None
+    notes: list[str] = field(default_factory=list)
+    """What is missing, and why."""
+
+
+def card(entry: dict[str, Any], campaign: Path) -> Card:
+    status = "new" if entry.get("new", True) else "known" if entry.get("known") else "seen"
+    known, hits, blamed = entry.get("known", ""), entry.get("hits", 1), entry.get("blamed", "")
+    card = Card(entry["id"], entry["kind"], entry["title"], status, known, hits, blamed)
+    folder = (campaign / entry.get("reproducer", f"findings/{card.id}/repro.py")).parent
+
+    def read(name: str) -> str:
+        """A folder may be a download, and the page may be published: nothing outside it is read."""
+        file = folder / name
+        try:
+            if not file.resolve().is_relative_to(campaign.resolve()):
+                raise ValueError("it lies outside the folder")
+            text = file.read_text(encoding="utf-8", errors="replace")
+            if len(text) > _MOST_CHARACTERS:
+                raise ValueError("it is too long for the page")
+        except FileNotFoundError:
+            return ""
+        except (OSError, ValueError) as error:
+            card.notes.append(f"{name} is left out: {getattr(error, 'strerror', error)}.")
+            return ""
+        return text
+
+    card.files = {name: code(text) for name in _ATTACHMENTS if (text := read(name))}
+    card.sections = sections(read("report.md"), _ATTACHMENTS)
+    if not card.sections:
+        card.notes.append("There is no report.md to show.")
+    if after := read("after.ir"):
+        card.ir_diff = _ir_diff(read("before.ir"), after)
+    if stored := read(details.FILE):
+        try:
+            _add_details(card, json.loads(stored))
+        except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+            card.notes.append(f"{details.FILE} is left out: {error}.")
+    elif card.kind in ("wrong-result", "interpreter"):
+        card.notes.append(f"No picture of the lanes: this finding has no {details.FILE}.")
+    if not _has_diff(card):
+        card.notes.append("No kernel diff: no equivalent kernel was recorded.")
+    return card
+
+
+def _has_diff(card: Card) -> bool:
+    return any("diff" in section.languages for section in card.sections)
+
+
+def _add_details(card: Card, stored: dict[str, Any]) -> None:
+    if stored["format"] != details.FORMAT:
+        raise ValueError(f"it has format {stored['format']}, and this version reads {details.FORMAT}")
+    if blame := stored["blame"]:
+        card.stage, card.blamed = str(blame["stage"]), card.blamed or str(blame["pass"])
+    if stored["lanes"]:
+        card.lanes = picture(stored["lanes"])
+    # A diff in the report comes with the reason why both kernels mean the same.
+    if stored["diff"] and not _has_diff(card):
+        card.sections.append(Section("Kernel diff", code(str(stored["diff"]), "diff"), frozenset({"diff"})))
+
+
+def _ir_diff(before: str, after: str) -> Markup:
+    lines = list(
+        difflib.unified_diff(before.splitlines(), after.splitlines(), "before.ir", "after.ir", lineterm="")
+    )
+    if len(lines) > _MOST_DIFF_LINES:
+        lines[_MOST_DIFF_LINES:] = [f"@@ {len(lines) - _MOST_DIFF_LINES:,} more lines @@"]
+    return code("\n".join(lines), "diff")

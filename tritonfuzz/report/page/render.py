@@ -1,0 +1,65 @@
+"""Putting the page together."""
+
+import base64
+import hashlib
+from collections import Counter
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from ... import __version__
+from ...oracle import Kind
+from ...triage.blame import Stage
+from . import figures
+from .findings import STATUSES, Card, card
+from .summary import read_summary
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_GRAVEST_FIRST = (
+    Kind.KERNEL_BUG,
+    Kind.WRONG_RESULT,
+    Kind.DEVICE_FAULT,
+    Kind.COMPILE_CRASH,
+    Kind.COMPILE_HANG,
+    Kind.SLOW_CODE,
+)
+
+
+def write_page(folder: Path, file: Path) -> None:
+    summary = read_summary(folder)
+    cards = sorted((card(entry, folder) for entry in summary.get("findings", [])), key=_rank)
+    timeline = summary.get("timeline", [])
+    applied = {name: {"applied": count} for name, count in summary.get("mutations", {}).items()}
+    script = (_TEMPLATES / "page.js").read_text(encoding="utf-8")
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"count": lambda number: f"{number:,.0f}", "duration": figures.duration}
+    html = environment.get_template("page.html").render(
+        name=folder.resolve().name,
+        version=__version__,
+        summary=summary,
+        cards=cards,
+        kinds=Counter(card.kind for card in sorted(cards, key=_gravity)),
+        statuses=Counter(card.status for card in cards),
+        stages=[stage.value for stage in Stage if stage is not Stage.INTERPRETER],
+        coverage=figures.plot(timeline, "features"),
+        found=figures.plot(timeline, "findings", steps=True),
+        time=figures.time_spent(summary.get("cpu_seconds", {})),
+        mutations=figures.statistics(summary.get("mutation_statistics") or applied),
+        rules=figures.statistics(summary.get("rule_statistics", {})),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # JSON can hold a lone surrogate, and UTF-8 cannot.
+    file.write_text(html, encoding="utf-8", errors="replace")
+
+
+def _gravity(card: Card) -> int:
+    return next((n for n, kind in enumerate(_GRAVEST_FIRST) if kind == card.kind), len(_GRAVEST_FIRST))
+
+
+def _rank(card: Card) -> tuple[int, int, int, str]:
+    return STATUSES.index(card.status), _gravity(card), -card.hits, card.id

@@ -1,0 +1,60 @@
+"""Reading `summary.json`, whichever version or command wrote it."""
+
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+from ...campaign.summary import FORMAT
+from ...errors import CannotRun
+
+_NUMBER = (int, float)
+_COUNTS = ("seconds", "variants", "features", "duplicates", "device_inputs", "unsupported", "tool_errors")
+_STATISTICS = {str: {str: _NUMBER}}
+_SHAPE = {
+    **dict.fromkeys((*_COUNTS, "unconfirmed", "untriaged"), _NUMBER),
+    "versions": {str: str},
+    "targets": [str],
+    "timeline": [dict.fromkeys(("seconds", "variants", "features", "findings"), _NUMBER)],
+    "cpu_seconds": {"fuzzing": {str: _NUMBER}, str: _NUMBER},
+    "lanes": _STATISTICS,
+    "mutations": {str: _NUMBER},
+    "unsupported_reasons": {str: _NUMBER},
+    "mutation_statistics": _STATISTICS,
+    "rule_statistics": _STATISTICS,
+    "findings": [
+        {**dict.fromkeys(("id", "kind", "title", "known", "blamed", "reproducer"), str), "hits": _NUMBER}
+    ],
+}
+"""What the page relies on. The key `str` stands for every other key; any field may be absent or null."""
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    """Without its null fields."""
+    file = folder / "summary.json"
+    if not file.is_file():
+        raise CannotRun(f"There is no summary.json in {folder}: name the folder of a campaign or a check.")
+    try:
+        summary: dict[str, Any] = conformed(json.loads(file.read_bytes()), _SHAPE, "it")
+        if summary.get("format") != FORMAT:
+            raise ValueError(f"it has format {summary.get('format')}, and this version reads {FORMAT}")
+        if not all({"id", "kind", "title"} <= finding.keys() for finding in summary.get("findings", [])):
+            raise ValueError("a finding lacks its id, kind or title")
+    except ValueError as error:
+        raise CannotRun(f"Cannot read {file}: {error}.") from error
+    return summary
+
+
+def conformed(value: Any, shape: Any, name: str) -> Any:
+    """The value without its null fields. Raises ValueError where it is not of that shape."""
+    if shape is None:
+        return value
+    kind = type(shape) if isinstance(shape, dict | list) else shape
+    if not isinstance(value, kind) or (isinstance(value, float) and not math.isfinite(value)):
+        raise ValueError(f"{name} cannot be {json.dumps(value)[:40]}")
+    if isinstance(shape, list):
+        return [conformed(item, shape[0], f"an entry of {name}") for item in value]
+    if isinstance(shape, dict):
+        fields = ((key, field) for key, field in value.items() if field is not None)
+        return {key: conformed(field, shape.get(key, shape.get(str)), key) for key, field in fields}
+    return value
