@@ -5,15 +5,18 @@ matter, it also waits, last in line, to be reduced: it may prove to be another b
 """
 
 import json
-from collections.abc import Container
+from collections import Counter
+from collections.abc import Collection, Container
 from dataclasses import replace
 
+from ..oracle import Lane
 from ..triage import Signature, Suspect
 from .steering import Steering
 from .store import Store, Waiting
 from .summary import Listed
 
-_MOST_WAITING = 2000
+_MOST_WAITING = 500
+"""Past this many, a failure that a finding may explain only counts as a hit."""
 
 
 def admit(store: Store, steering: Steering, suspect: Suspect) -> None:
@@ -55,14 +58,26 @@ def settle(store: Store, steering: Steering, key: str, finding: Listed | None, r
             store.put_waiting(replace(other, counted_for=finding.id))
 
 
-def next_waiting(store: Store, busy: Container[str], explained_too: bool) -> Waiting | None:
-    """Unexplained failures first; among them, the kind with the fewest findings; then the simplest."""
-    identities = [finding.signature.identity for finding in store.findings.values()]
-    identities += [waiting.signature.identity for waiting in store.waiting.values() if waiting.key in busy]
+def next_waiting(
+    store: Store,
+    busy: Collection[str],
+    explained_too: bool,
+    lanes: Container[str] = tuple(Lane),
+    unlike_only: bool = False,
+) -> Waiting | None:
+    """Unexplained failures first; among them, the kind with the fewest findings; then the simplest.
+
+    An earlier run may have left failures of other `lanes`. `unlike_only` asks for a kind with no finding.
+    """
+    seen = Counter(finding.signature.identity for finding in store.findings.values())
+    seen.update(store.waiting[key].signature.identity for key in busy)
+
+    def is_free(waiting: Waiting) -> bool:
+        identity = waiting.signature.identity
+        wanted = (explained_too or not waiting.counted_for) and identity.kind.lane in lanes
+        return wanted and waiting.key not in busy and not (unlike_only and seen[identity])
 
     def rank(waiting: Waiting) -> tuple[int, ...]:
-        signature = waiting.signature
-        return bool(waiting.counted_for), identities.count(signature.identity), len(signature.features)
+        return bool(waiting.counted_for), seen[waiting.signature.identity], len(waiting.signature.features)
 
-    free = (w for w in store.waiting.values() if w.key not in busy and (explained_too or not w.counted_for))
-    return min(free, key=rank, default=None)
+    return min(filter(is_free, store.waiting.values()), key=rank, default=None)

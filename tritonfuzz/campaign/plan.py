@@ -30,12 +30,24 @@ class Plan:
     kernels: tuple[str, ...] = ()
     """The seeds to draw from. Empty means all."""
     jobs: int = 1
+    """With `ray`, the most on each machine; 0 for all that it has."""
     limits: Limits = Limits()  # noqa: RUF009
     reduce_all: bool = False
     """Whether to reduce even the failures that an earlier finding may explain."""
     known: tuple[KnownBug, ...] = ()
     reduce_seconds: float = 60
     """For each reduction."""
+    corpus: Path | None = None
+    """A folder of saved cases, which take the place of the seeds."""
+    inputs: int = 8
+    """For each kernel on the device."""
+    interpreter: bool = True
+    triage: bool = True
+    guidance: bool = True
+    slow: bool = True
+    fail_on_slow: bool = False
+    ray: str | None = None
+    """A cluster's address."""
 
     @property
     def overtime(self) -> float:

@@ -1,33 +1,40 @@
-"""The campaign's loop: hand each idle runner a variant or a failure, and record what comes back."""
+"""The campaign's loop: keep the runners supplied with variants and failures, and record what comes back."""
 
 import json
-import math
-import secrets
-import shutil
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
+from ..choices import SeededChoices
 from ..errors import CannotRun
-from ..oracle import Lane
+from ..oracle import Kind, Lane
 from ..oracle.verdict import lanes_in_use
 from . import grouping
-from .plan import OPTIONAL_FILES, Plan, Reporter
-from .pool import Pool
-from .runner import Done, Fuzz, Triage
+from .cluster import Cluster
+from .disk import require_space, write_whole
+from .guidance import Guidance
+from .indices import Indices
+from .node import Node
+from .pacing import Pacing
+from .plan import OPTIONAL_FILES, Plan, Reporter, Source
+from .saved import saved_cases
 from .steering import Steering
 from .store import Store, open_store
 from .summary import Listed, Summary
+from .tasks import Done, Ended, Fuzz, Pool, Task, Triage
+from .variants import Guide
 
-_TRIAGE_SHARE = 0.5
-"""Of all runners' time, at most, while there are variants left to run."""
-_RECHECK_SHARE = 0.2
-"""Below this share, even failures that a finding may explain are reduced."""
-_AUDIT_SHARE = 0.03
+_TICK_SECONDS = 0.25
+_CHECKPOINT_SECONDS = 10
+_MOST_POINTS = 400
+_ATTEMPTS = 3
+"""For a task whose runner is lost, and for a reduction that raises."""
+_GENERATED_BESIDE_SAVED = 0.5
 
 
 class Listener(Protocol):
@@ -36,17 +43,32 @@ class Listener(Protocol):
 
     def found(self, finding: Listed) -> None: ...
 
+    def note(self, text: str) -> None: ...
 
-def run_campaign(plan: Plan, reporter: Reporter, listener: Listener) -> Summary:
+
+def open_pool(plan: Plan, reporter: Reporter, listener: Listener) -> AbstractContextManager[Pool]:
+    if plan.ray:
+        return Cluster(plan, reporter, listener.note)
+    return Node(plan, reporter, plan.folder.resolve() / ".cache")
+
+
+def run_campaign(
+    plan: Plan,
+    reporter: Reporter,
+    listener: Listener,
+    opener: Callable[[Plan, Reporter, Listener], AbstractContextManager[Pool]] = open_pool,
+) -> Summary:
     """Runs or resumes the campaign in `plan.folder`, until it is done or a signal asks it to stop."""
-    with open_store(plan.folder) as store, Pool(plan, reporter) as pool:
-        pool.start()
+    with open_store(plan.folder) as store, opener(plan, reporter, listener) as pool:
         campaign = _Campaign(plan, store, pool, listener)
         with stopping_on_signals() as stop:
             try:
                 campaign.run(stop)
-            finally:
-                summary = campaign.write_summary()
+            except CannotRun:
+                with suppress(OSError):
+                    campaign.checkpoint()
+                raise
+            summary = replace(campaign.checkpoint(), interrupted=stop.is_set())
         for finding in summary.findings:
             store.put_finding(replace(finding, new=False))
         store.commit()
@@ -68,162 +90,148 @@ def stopping_on_signals() -> Iterator[threading.Event]:
 class _Campaign:
     def __init__(self, plan: Plan, store: Store, pool: Pool, listener: Listener) -> None:
         self._plan, self._store, self._pool, self._listener = plan, store, pool, listener
-        self._seed: int = store.get("seed", secrets.randbelow(10**9)) if plan.seed is None else plan.seed
-        self._next: int = store.get("next", 0)
-        self._unfinished: list[int] = store.get("unfinished", [])
-        """Indices below `_next` that an interrupted run had begun."""
-        self._goal: float = math.inf
-        if plan.count is not None:
-            # The same count again completes an interrupted run; after a finished one it asks for more.
-            done, (count, goal) = store.counts.get("variants", 0), store.get("count", (None, 0))
-            self._goal = goal if count == plan.count and done < goal else done + plan.count
-            store.set(count=(plan.count, self._goal))
-        store.set(seed=self._seed)
-        self._steering = Steering()
+        self._saved = saved_cases(plan.corpus, pool.profile.dialect, listener.note) if plan.corpus else []
+        self._indices, self._steering, self._guidance = (
+            Indices(plan, store),
+            Steering(),
+            Guidance(plan, store),
+        )
+        lanes = [
+            lane for lane in lanes_in_use(pool.profile) if plan.interpreter or lane is not Lane.INTERPRETER
+        ]
+        if not lanes:
+            raise CannotRun("This stack has only its interpreter, so --no-interpreter leaves nothing to run.")
+        self._pacing = Pacing(plan, store, lanes)
+        self._running: dict[int | str, Task] = {}
+        self._failures: Counter[int | str] = Counter()
         for bug in plan.known:
             # The user may have marked one of this campaign's own findings since the last run.
             if (finding := store.findings.get(bug.suspect.signature.id)) and not bug.shipped:
                 store.put_finding(replace(finding, new=False, known=bug.link))
-        self._started = self._clocked = time.time()
-        self._end = self._started + (math.inf if plan.seconds is None else plan.seconds)
-        self._triage_seconds = self._audit_seconds = 0.0
+        self._timeline: list[dict[str, float]] = store.get("timeline", [])
+        self._started = self._clocked = self._checkpointed = time.time()
+        self._earlier = store.counts.get("variants", 0)
 
     def run(self, stop: threading.Event) -> None:
-        shown = 0.0
+        ticked = 0.0
         while not stop.is_set():
-            if (now := time.time()) - shown > 0.25:
-                shown = now
-                self._listener.progress(self._summary())
-            for number, runner in enumerate(self._pool.runners):
-                if runner.task is None and (
-                    task := self._triage() or self._fuzz(may_audit=number == self._plan.jobs - 1)
-                ):
-                    runner.assign(task)
-            if not self._running():
+            self._supply()
+            if not self._running:
                 return
-            for task, seconds, done in self._pool.finished(0.25):
-                self._record(task, seconds, done)
+            if (now := time.time()) - ticked > _TICK_SECONDS:
+                ticked = now
+                self._tick(now)
+            for ended in self._pool.finished(_TICK_SECONDS):
+                self._record(ended)
 
-    def _running(self) -> list[Fuzz | Triage]:
-        return [runner.task for runner in self._pool.runners if runner.task]
-
-    def _fuzzing(self) -> bool:
-        begun = self._store.counts.get("variants", 0) + sum(
-            isinstance(task, Fuzz) for task in self._running()
-        )
-        return time.time() < self._end and begun < self._goal
-
-    def _share(self, seconds: float) -> float:
-        return seconds / ((time.time() - self._started + 1) * self._plan.jobs)
-
-    def _fuzz(self, may_audit: bool) -> Fuzz | None:
-        if not self._fuzzing():
-            return None
-        if not self._unfinished:
-            self._unfinished.append(self._next)
-            self._next += 1
-        # JAX takes seconds to start, so a short campaign does without.
-        audit = may_audit and self._share(self._audit_seconds + 2) < _AUDIT_SHARE
-        understood = (
-            f.signature
-            for f in self._store.findings.values()
-            if f.signature.identity.kind.lane is not Lane.INTERPRETER
-        )
-        return Fuzz(self._seed, self._unfinished.pop(0), audit, self._steering.avoided(understood))
-
-    def _triage(self) -> Triage | None:
-        plan, store, now = self._plan, self._store, time.time()
-        if not store.waiting:
-            return None
-        busy = {
-            runner.task.key: now - runner.started
-            for runner in self._pool.runners
-            if isinstance(runner.task, Triage)
-        }
-        share, fuzzing = self._share(self._triage_seconds + sum(busy.values())), self._fuzzing()
-        if fuzzing and (share > _TRIAGE_SHARE or len(busy) >= max(1, plan.jobs * _TRIAGE_SHARE)):
-            return None
-        rechecks = plan.reduce_all or (
-            fuzzing and share < _RECHECK_SHARE and len(busy) < plan.jobs * _RECHECK_SHARE
-        )
-        waiting = grouping.next_waiting(store, busy.keys() | self._out_of_reach(), rechecks)
-        if waiting is None:
-            return None
-        last = self._end + plan.overtime
-        identity = waiting.signature.identity
-        seen = [f.signature.identity for f in store.findings.values()] + [
-            store.waiting[k].signature.identity for k in busy
-        ]
-        # Past the end, only a failure unlike any finding is still reported, as it stands.
-        if now > last - 10 and identity in seen:
-            return None
-        return Triage(
-            waiting.key,
-            store.suspect(waiting.key),
-            min(now + plan.reduce_seconds, last),
-            dict(store.findings),
-        )
-
-    def _out_of_reach(self) -> set[str]:
-        """Failures from an earlier run, in a lane that this one lacks."""
-        lanes = lanes_in_use(self._pool.profile)
-        return {key for key, w in self._store.waiting.items() if w.signature.identity.kind.lane not in lanes}
-
-    def _record(self, task: Fuzz | Triage, seconds: float, done: Done | None) -> None:
-        store = self._store
-        if done is None:
-            done = Done()
-            done.counts["tool_errors"] += 1
-        if done.fatal:
-            raise CannotRun(done.fatal)
-        first = done.finding is not None and done.finding.id not in store.findings
-        if isinstance(task, Fuzz):
-            done.counts["variants"] += not done.counts["steered"]
-            self._audit_seconds += seconds * task.audit
-            if done.features is not None:
-                lanes = {suspect.signature.identity.kind.lane for suspect in done.suspects}
-                self._steering.note(done.features, bool(lanes - {Lane.INTERPRETER}))
-        elif done.unfinished:
-            store.put_waiting(store.waiting[task.key], done.unfinished)
+    def _tick(self, now: float) -> None:
+        require_space(self._plan.folder)
+        ran = self._store.counts.get("variants", 0) > self._earlier
+        # Often at first, so that a short campaign has a curve too.
+        if ran and now - self._checkpointed > min((now - self._started) / 20, _CHECKPOINT_SECONDS):
+            self.checkpoint()
         else:
-            grouping.settle(store, self._steering, task.key, done.finding, self._install(done))
-        self._triage_seconds += seconds * isinstance(task, Triage)
+            self._commit()
+        self._listener.progress(self._summary())
+
+    def _supply(self) -> None:
+        """A few more tasks than there are runners, so that the next is always at hand."""
+        jobs = max(self._pool.jobs, 1)
+        while len(self._running) < jobs + max(1, jobs // 4):
+            fuzzing = time.time() < self._pacing.end and not self._indices.exhausted
+            busy = [id for id in self._running if isinstance(id, str)]
+            task = self._pacing.next(busy, jobs, fuzzing) or (self._fuzz() if fuzzing else None)
+            if task is None:
+                return
+            self._running[task.id] = task
+            self._pool.submit(task)
+
+    def _fuzz(self) -> Fuzz:
+        plan, seed, index = self._plan, self._indices.seed, self._indices.take()
+        choices, generates = SeededChoices(seed, index, "guidance"), plan.source is not Source.CORPUS
+        guide = self._guidance.guide(index, choices) if plan.guidance else Guide()
+        if self._saved and not guide.parent and not (generates and choices.chance(_GENERATED_BESIDE_SAVED)):
+            guide = Guide(guide.factors, choices.pick(self._saved))
+        signatures = (finding.signature for finding in self._store.findings.values())
+        understood = (each for each in signatures if _is_compiler_fault(each.identity.kind))
+        return Fuzz(seed, index, guide, self._steering.avoided(understood))
+
+    def _record(self, ended: Ended) -> None:
+        store, task, done = self._store, self._running.pop(ended.id), ended.done
+        again = done is None or (done.broke and isinstance(task, Triage))
+        self._failures[task.id] += 1
+        if again := again and self._failures[task.id] < _ATTEMPTS:
+            done = Done()
+        else:
+            del self._failures[task.id]
+            done = done or Done(Counter(tool_errors=1))
+        if isinstance(task, Fuzz):
+            self._indices.settle(task.index, again)
+            done.counts["variants"] += not (again or done.counts["steered"])
+            if done.sample:
+                kinds = (suspect.signature.identity.kind for suspect in done.suspects)
+                self._steering.note(done.sample.triggers, any(map(_is_compiler_fault, kinds)))
+                store.add(self._guidance.note(task.index, done))
+        store.add(done.counts)
+        for path, data in done.files.items():
+            if not (path.startswith("tool-errors/") and (self._plan.folder / path).exists()):
+                store.put_file(path, data)
+        found = self._settle(task, done) if isinstance(task, Triage) and not again else None
         for suspect in done.suspects:
             grouping.admit(store, self._steering, suspect)
-        now = time.time()
-        store.add({**done.counts, "seconds": now - self._clocked})
-        self._clocked = now
-        begun = [running.index for running in self._running() if isinstance(running, Fuzz)]
-        store.set(next=self._next, unfinished=sorted(self._unfinished + begun))
-        store.commit()
-        if first and done.finding:
-            self._listener.found(store.findings[done.finding.id])
-            self.write_summary()
+        if found:
+            self.checkpoint()
+            self._listener.found(store.findings[found])
 
-    def _install(self, done: Done) -> bool:
-        """Moves a finding's files into place, unless a shorter reproducer is there."""
-        if done.finding is None or done.staged is None:
-            return False
-        earlier = self._store.findings.get(done.finding.id)
-        if better := earlier is None or done.finding.is_shorter_than(earlier):
-            folder = (self._plan.folder / done.finding.reproducer).parent
-            folder.mkdir(parents=True, exist_ok=True)
-            stale = {file.name for file in folder.iterdir()} - {file.name for file in done.staged.iterdir()}
-            for file in done.staged.iterdir():
-                file.replace(folder / file.name)
-            for name in stale & OPTIONAL_FILES:
-                (folder / name).unlink()
-        shutil.rmtree(done.staged.parent)
-        return better
+    def _settle(self, task: Triage, done: Done) -> str | None:
+        """Returns the finding's id if it is the first of its bug."""
+        store, finding = self._store, done.finding
+        if done.unfinished:
+            store.put_waiting(store.waiting[task.id], done.unfinished)
+            return None
+        earlier = finding and store.findings.get(finding.id)
+        better = bool(finding and done.report and (not earlier or finding.is_shorter_than(earlier)))
+        if finding and better:
+            for name in OPTIONAL_FILES | done.report.keys():
+                store.put_file(f"findings/{finding.id}/{name}", done.report.get(name))
+        grouping.settle(store, self._steering, task.id, finding, better)
+        return finding.id if finding and not earlier else None
+
+    def _commit(self) -> None:
+        """Results and the indices that they settle last together or not at all."""
+        now = time.time()
+        self._store.add({"seconds": now - self._clocked})
+        self._clocked = now
+        self._indices.save()
+        self._store.commit()
+
+    def checkpoint(self) -> Summary:
+        """Commits, and writes the summary."""
+        store, self._checkpointed = self._store, time.time()
+        point = {"seconds": round(store.counts.get("seconds", 0) + time.time() - self._clocked, 1)}
+        point |= {"variants": int(store.counts.get("variants", 0)), "features": self._guidance.features}
+        self._timeline.append(point | {"findings": len(store.findings)})
+        if len(self._timeline) > _MOST_POINTS:
+            del self._timeline[min(range(1, _MOST_POINTS), key=self._gap)]
+        store.set(timeline=self._timeline)
+        self._guidance.save()
+        self._commit()
+        summary = self._summary()
+        write_whole(
+            self._plan.folder / "summary.json", f"{json.dumps(summary.as_json(), indent=2)}\n".encode()
+        )
+        return summary
+
+    def _gap(self, point: int) -> float:
+        return self._timeline[point + 1]["seconds"] - self._timeline[point - 1]["seconds"]
 
     def _summary(self) -> Summary:
         store = self._store
         findings = sorted(store.findings.values(), key=lambda finding: (not finding.new, finding.id))
         untriaged = sum(waiting.hits for waiting in store.waiting.values() if not waiting.counted_for)
-        return Summary(self._pool.profile, self._seed, dict(store.counts), findings, untriaged)
+        figures = dict(store.counts) | {"features": self._guidance.features}
+        return Summary(self._pool.profile, self._indices.seed, figures, findings, untriaged, self._timeline)
 
-    def write_summary(self) -> Summary:
-        summary, staged = self._summary(), self._plan.folder / ".summary.json"
-        staged.write_text(json.dumps(summary.as_json(), indent=2) + "\n", encoding="utf-8")
-        staged.replace(self._plan.folder / "summary.json")
-        return summary
+
+def _is_compiler_fault(kind: Kind) -> bool:
+    return kind not in (Kind.INTERPRETER, Kind.SLOW_CODE)

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..oracle import Lane, Result
+from ..oracle import Kind, Lane, Result
 from ..stacks import Profile
 from ..triage import Finding, Signature
 from .plan import Setting
 
 FORMAT = 1
+_STATISTICS = ("applied", "unsupported", "failed", "new_features")
+_TIMES = ("compile", "interpreter", "device", "generate", "reference", "total")
 STANDING = "a standing fault of the interpreter"
 
 
@@ -56,6 +58,9 @@ class Summary:
     findings: list[Listed]
     untriaged: int
     """Failures that wait to be reduced. The next run takes them up."""
+    timeline: Sequence[Mapping[str, float]] = ()
+    interrupted: bool = False
+    """Whether a signal stopped the run."""
 
     def count(self, name: str) -> int:
         return int(self.counts.get(name, 0))
@@ -69,12 +74,21 @@ class Summary:
     def lane(self, lane: Lane) -> dict[str, int]:
         return {result.value: self.count(f"{lane}/{result}") for result in Result}
 
-    @property
-    def has_new(self) -> bool:
-        return any(finding.new for finding in self.findings)
+    def statistics(self, makers: str) -> dict[str, dict[str, int]]:
+        """For each `mutation`, `rule`, `seed` or `source`."""
+        table: dict[str, dict[str, int]] = {}
+        for key, count in self.under(f"by/{makers}").items():
+            name, _, column = key.rpartition("/")
+            table.setdefault(name, dict.fromkeys(_STATISTICS, 0))[column] = int(count)
+        return table
+
+    def fails(self, on_slow: bool) -> bool:
+        return any(
+            f.new and (on_slow or f.signature.identity.kind is not Kind.SLOW_CODE) for f in self.findings
+        )
 
     def as_json(self) -> dict[str, Any]:
-        profile, cpu = self.profile, self.under("cpu")
+        profile, cpu, fuzzing = self.profile, self.under("cpu"), self.under("fuzzing")
         return {
             "format": FORMAT,
             "seed": self.seed,
@@ -86,15 +100,23 @@ class Summary:
                 name: self.count(name)
                 for name in ("variants", "unsupported", "tool_errors", "unconfirmed", "audited", "steered")
             },
+            "duplicates": self.count("duplicates"),
+            "features": self.count("features"),
             "untriaged": self.untriaged,
             "device_inputs": self.count("inputs"),
-            "cpu_seconds": {
-                name: round(cpu.get(name, 0.0), 2) for name in ("compile", "interpreter", "triage", "total")
-            },
+            "cpu_seconds": {name: round(cpu.get(name, 0.0), 2) for name in (*_TIMES, "triage")},
+            "fuzzing_cpu_seconds": {name: round(fuzzing.get(name, 0.0), 2) for name in _TIMES},
             "lanes": {lane.value: self.lane(lane) for lane in Lane},
             "interpreter_abstains": profile.interpreter_problem or None,
+            "compile_abstains": profile.compile_problem or None,
+            "interpreter_skipped": {reason: int(n) for reason, n in self.under("skipped").items()},
+            "slow_code": {name: int(n) for name, n in self.under("slow").items()},
             "unsupported_reasons": {reason: int(n) for reason, n in self.under("unsupported").items()},
             "mutations": {name: int(n) for name, n in self.under("mutation").items()},
+            **{
+                f"{kind}_statistics": self.statistics(kind) for kind in ("mutation", "rule", "seed", "source")
+            },
+            "timeline": list(self.timeline),
             "findings": [
                 {
                     "id": finding.id,

@@ -1,35 +1,87 @@
-"""A campaign's variants, each a function of the campaign's seed and its own index."""
+"""A campaign's variants, each a function of the campaign's seed, its own index and its guide."""
 
-from dataclasses import replace
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
-from ..case import Case
+from ..case import Case, Role
 from ..case.inputs import Flavour, copy_inputs, draw_inputs, draw_scalars
+from ..case.stored import dump_case, load_case
 from ..choices import Choices
 from ..errors import CannotRun
-from ..mutations import Variant, mutate
+from ..mutations import MUTATIONS, Variant, mutate
 from ..reference import Dialect
 from ..sources.corpus import Seed, load_seeds
-from ..sources.generator import generate
+from ..sources.generator import Leaning, generate_traced
 from .plan import Source
 
 _SEED_STEPS = {0: 1, 1: 3, 2: 4, 3: 4, 4: 2, 6: 1}
 _GENERATED_STEPS = {0: 5, 1: 3, 2: 1, 3: 1}
+_PARENT_STEPS = {1: 3, 2: 2, 3: 1}
 """How many mutations a case gets, with weights. A generated kernel is new already."""
 _GENERATED_SHARE = 0.7
+_MUTATED = ", mutated"
 
 FURTHER_INPUTS = (Flavour.RANDOM, Flavour.EDGES, Flavour.EXACT)
+
+
+@dataclass(frozen=True)
+class Guide:
+    """How one variant departs from the plain odds."""
+
+    factors: Mapping[str, float] = field(default_factory=dict)
+    """On the weights of makers."""
+    parent: bytes = b""
+    """A packed case to mutate, instead of a seed."""
+    rules: tuple[str, ...] = ()
+    """The rules of which to generate a kernel."""
+
+
+@dataclass(frozen=True)
+class Drawn:
+    variant: Variant
+    makers: tuple[str, ...]
+    """Such as `source/generated`, `seed/softmax`, `rule/dots.chain` and `mutation/opaque-branch`."""
 
 
 def draw_variant(
     choices: Choices, source: Source, dialect: Dialect, kernels: tuple[str, ...] = ()
 ) -> Variant:
     """On exact inputs. `kernels` names the seeds to draw from, if not all."""
-    if source is Source.GENERATED or (source is Source.ALL and choices.chance(_GENERATED_SHARE)):
-        base, steps = generate(choices, dialect), _GENERATED_STEPS
+    return draw(choices, source, dialect, kernels, Guide()).variant
+
+
+def draw(choices: Choices, source: Source, dialect: Dialect, kernels: tuple[str, ...], guide: Guide) -> Drawn:
+    def factor(maker: str) -> float:
+        return guide.factors.get(maker, 1)
+
+    generated = _GENERATED_SHARE * factor("source/generated")
+    generated /= generated + (1 - _GENERATED_SHARE) * factor("source/corpus")
+    if guide.parent:
+        base, steps, makers = unpack(guide.parent, choices), _PARENT_STEPS, ["source/kept"]
+    elif guide.rules or source is Source.GENERATED or (source is Source.ALL and choices.chance(generated)):
+        factors = {name[5:]: value for name, value in guide.factors.items() if name.startswith("rule/")}
+        base, trace = generate_traced(choices, dialect, Leaning(factors, guide.rules))
+        steps, makers = _GENERATED_STEPS, ["source/bred" if guide.rules else "source/generated"]
+        makers += [f"rule/{name}" for name in trace]
     else:
-        seed = choices.pick(usable_seeds(dialect, kernels))
-        base, steps = seed.draw(choices, dialect), _SEED_STEPS
-    return mutate(base, dialect, choices, choices.weighted(steps))
+        seeds = {seed.name: seed for seed in usable_seeds(dialect, kernels)}
+        scale = 100 if guide.factors else 1
+        name = choices.weighted({name: round(scale * factor(f"seed/{name}")) for name in seeds})
+        base, steps, makers = (
+            seeds[name].draw(choices, dialect),
+            _SEED_STEPS,
+            ["source/corpus", f"seed/{name}"],
+        )
+    among = None
+    if guide.factors:
+        best = max(factor(f"mutation/{name}") for name in MUTATIONS)
+        among = [
+            kind for name, kind in MUTATIONS.items() if choices.chance(factor(f"mutation/{name}") / best)
+        ]
+    variant = mutate(base, dialect, choices, choices.weighted(steps), among)
+    return Drawn(variant, tuple(dict.fromkeys(makers + [f"mutation/{step.name}" for step in variant.recipe])))
 
 
 def usable_seeds(dialect: Dialect, kernels: tuple[str, ...] = ()) -> list[Seed]:
@@ -42,6 +94,25 @@ def usable_seeds(dialect: Dialect, kernels: tuple[str, ...] = ()) -> list[Seed]:
                 f"The seed kernel {name} needs {', '.join(seeds[name].needs)}, which this stack lacks."
             )
     return [seeds[name] for name in kernels or seeds if seeds[name].available(dialect)]
+
+
+def is_captured(case: Case) -> bool:
+    """Whether it comes from a user's script, so that only its own data is known to be valid."""
+    return case.origin.startswith("captured")
+
+
+def pack(case: Case) -> bytes:
+    """For mutating further. It no longer passes for its seed, and has no data that can be drawn again."""
+    if not is_captured(case):
+        drawn = (b for b in case.launch.buffers.values() if b.role in (Role.INPUT, Role.BOTH))
+        case = case.with_launch(case.launch.with_arguments(*(replace(b, data=None) for b in drawn)))
+    case = replace(case, origin=case.origin.removesuffix(_MUTATED) + _MUTATED)
+    return zlib.compress(json.dumps(dump_case(case)).encode(), 1)
+
+
+def unpack(packed: bytes, choices: Choices) -> Case:
+    case = load_case(json.loads(zlib.decompress(packed)))
+    return case if is_captured(case) else draw_inputs(case, choices)
 
 
 def redrawn(case: Case, choices: Choices, flavour: Flavour) -> Case:

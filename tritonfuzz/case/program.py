@@ -153,7 +153,8 @@ class Program:
                 if type(value := fields[name]) is not list:
                     fields[name] = copy(value, anchor)
                     continue
-                fields[name] = copies = []
+                copies: list[Any] = []
+                fields[name] = copies
                 for item in value:
                     copies += item if type(item := copy(item, anchor)) is list else (item,)
                 if name == "body" and not copies:

@@ -80,6 +80,9 @@ class Display:
         if not self._live:
             self._say(f"{_label(finding)} finding {finding.id}: {finding.title}")
 
+    def note(self, text: str) -> None:
+        self._say(text, "yellow")
+
     def _status(self, summary: Summary) -> str:
         started, before = self._first or (time.time(), 0)
         seconds, variants = time.time() - started, summary.count("variants")
@@ -87,6 +90,7 @@ class Display:
         counts = {
             "new findings": new,
             "known or seen": len(summary.findings) - new,
+            "features": summary.count("features"),
             "to reduce": summary.untriaged,
             "unsupported": summary.count("unsupported"),
             "tool errors": summary.count("tool_errors"),
@@ -107,6 +111,9 @@ class Display:
                     f"{count:,} {result}" for result, count in summary.lane(lane).items() if count
                 )
                 self._say(f"  {lane}: {tally or 'nothing ran'}")
+        if skipped := summary.under("skipped"):
+            reasons = "; ".join(f"{count:,.0f} since {reason}" for reason, count in skipped.items())
+            self._say(f"  The interpreter skipped {reasons}.", "dim")
         for finding in summary.findings:
             self._say(
                 f"{_label(finding):5}  {finding.title} (hits: {finding.hits:,})",

@@ -1,19 +1,24 @@
-"""The `run` command."""
+"""The `run` command, and the options that describe a campaign."""
 
+import functools
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
+from click.core import ParameterSource
 from rich.console import Console
 
-from ..campaign import Plan, Source, run_campaign
+from ..campaign import Plan, Source, Summary, run_campaign
+from ..campaign.saved import read_saved
 from ..report import write_finding
-from ..stacks import Limits, Stack
 from ..triage.known import listed_bugs, shipped_bugs
 from .display import Display
 from .options import (
     FOLDER,
+    Command,
     Duration,
-    Targets,
     jobs_option,
     known_option,
     limits_option,
@@ -22,48 +27,103 @@ from .options import (
 )
 
 
-@click.command()
-@click.option("--time", "seconds", type=Duration(), help="How long to draw variants.  [default: 10m]")
-@click.option("--count", type=click.IntRange(min=1), help="How many variants to draw, instead.")
-@click.option(
-    "--seed", type=int, help="Makes the variants repeatable.  [default: the folder's, or a random one]"
-)
-@jobs_option
-@click.option(
-    "--out", type=FOLDER, default="campaign", show_default=True, help="Again with the same one resumes."
-)
-@source_option
-@click.option("--kernel", "kernels", multiple=True, metavar="NAME", help="Mutate only this seed. Repeatable.")
-@limits_option
-@click.option(
-    "--reduce-all", is_flag=True, help="Reduce even the failures that an earlier finding may explain."
-)
-@known_option
-@click.option("--no-shipped", is_flag=True, help="Count the bugs that ship with tritonfuzz as new.")
-@stack_options
-def run(
-    seconds: float | None,
-    count: int | None,
-    seed: int | None,
-    jobs: int,
-    out: Path,
-    source: Source,
-    kernels: tuple[str, ...],
-    limits: Limits,
-    reduce_all: bool,
-    known_list: Path,
-    no_shipped: bool,
-    stack: Stack,
-    targets: Targets,
-) -> int:
-    """Run a campaign: mutate kernels, run them, and report what fails."""
-    if seconds and count:
+def _off(name: str, help: str) -> Command:
+    return click.option(f"--no-{name}", name, is_flag=True, callback=lambda _, __, off: not off, help=help)
+
+
+def plan_options(out: str = "campaign") -> Callable[[Command], Command]:
+    """Gives the command `plan`."""
+    options = (
+        click.option("--time", "seconds", type=Duration(), help="How long to draw variants.  [default: 10m]"),
+        click.option("--count", type=click.IntRange(min=1), help="How many variants to draw, instead."),
+        click.option(
+            "--seed", type=int, help="Decides the variants.  [default: the folder's, or a random one]"
+        ),
+        jobs_option,
+        click.option(
+            "--out",
+            "folder",
+            type=FOLDER,
+            default=out,
+            show_default=True,
+            help="Again with the same one resumes.",
+        ),
+        source_option,
+        click.option(
+            "--kernel", "kernels", multiple=True, metavar="NAME", help="Mutate only this seed. Repeatable."
+        ),
+        click.option(
+            "--corpus",
+            type=click.Path(exists=True, file_okay=False, path_type=Path),
+            help="Mutate the cases that `check --save` kept here, instead of the seeds.",
+        ),
+        click.option(
+            "--inputs",
+            type=click.IntRange(min=1),
+            default=Plan.inputs,
+            show_default=True,
+            help="Input sets for each kernel on the device.",
+        ),
+        _off("interpreter", "Leave the interpreter lane out."),
+        _off("triage", "Leave failures unreduced, for a later run."),
+        _off("guidance", "Draw variants from the seed alone."),
+        _off("slow", "Do not look for slow code."),
+        click.option("--fail-on-slow", is_flag=True, help="Exit with 1 for new slow code too."),
+        limits_option,
+        click.option(
+            "--reduce-all", is_flag=True, help="Reduce even the failures that an earlier finding may explain."
+        ),
+        known_option,
+        _off("shipped", "Count the bugs that ship with tritonfuzz as new."),
+        click.option("--ray", metavar="ADDRESS", help="Spread the campaign over this Ray cluster."),
+        stack_options,
+    )
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_plan(known_list: Path, shipped: bool, **given: Any) -> Any:
+            fields = {name: given.pop(name) for name in Plan.__dataclass_fields__ if name in given}
+            known = (*listed_bugs(known_list), *(shipped_bugs() if shipped else ()))
+            return command(plan=_completed(Plan(**fields, known=known)), **given)
+
+        decorated: Command = with_plan
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+def _completed(plan: Plan) -> Plan:
+    """With the defaults that depend on other options."""
+
+    def given(name: str) -> bool:
+        return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT
+
+    if plan.seconds and plan.count:
         raise click.UsageError("Give --time or --count, not both.")
-    seconds = None if count else seconds or 600
-    source = Source.CORPUS if kernels else source
-    known = (*listed_bugs(known_list), *([] if no_shipped else shipped_bugs()))
-    plan = Plan(out, stack, targets, seconds, count, seed, source, kernels, jobs, limits, reduce_all, known)
-    with Display(Console(highlight=False), out) as display:
+    if plan.corpus and (plan.kernels or plan.source is Source.GENERATED):
+        raise click.UsageError("--corpus goes with neither --kernel nor --source generated.")
+    if plan.fail_on_slow and not plan.slow:
+        raise click.UsageError("Give --fail-on-slow or --no-slow, not both.")
+    source = Source.CORPUS if plan.kernels else plan.source
+    if plan.corpus:
+        read_saved(plan.corpus)  # A damaged file is named before any worker starts.
+        # Saved cases take the seeds' place, so a runner's own draws are all generated.
+        source = Source.GENERATED if given("source") and source is Source.ALL else Source.CORPUS
+    jobs = 0 if plan.ray and not given("jobs") else plan.jobs
+    return replace(plan, seconds=None if plan.count else plan.seconds or 600, source=source, jobs=jobs)
+
+
+def carry_out(plan: Plan) -> Summary:
+    with Display(Console(highlight=False), plan.folder) as display:
         summary = run_campaign(plan, write_finding, display)
     display.finish(summary)
-    return int(summary.has_new)
+    return summary
+
+
+@click.command()
+@plan_options()
+def run(plan: Plan) -> int:
+    """Run a campaign: mutate kernels, run them, and report what fails."""
+    return int(carry_out(plan).fails(plan.fail_on_slow))

@@ -12,7 +12,7 @@ from .algebra import cast, combine
 from .kernel import Kernel, Turn
 from .operands import operand, placings
 from .rules import apply, grow
-from .swarm import draw_swarm
+from .swarm import Leaning, draw_swarm
 from .values import Trust, Value, expanded
 
 
@@ -21,9 +21,11 @@ def generate(choices: Choices, dialect: Dialect) -> Case:
     return generate_traced(choices, dialect)[0]
 
 
-def generate_traced(choices: Choices, dialect: Dialect) -> tuple[Case, tuple[str, ...]]:
+def generate_traced(
+    choices: Choices, dialect: Dialect, leaning: Leaning | None = None
+) -> tuple[Case, tuple[str, ...]]:
     """Like `generate`, with the names of the rules that wrote the kernel, in order."""
-    k = Kernel(choices, dialect, draw_swarm(choices, dialect))
+    k = Kernel(choices, dialect, draw_swarm(choices, dialect, leaning or Leaning()))
     _number_programs(k)
     grow(k, k.swarm.length)
     if k.swarm.rare:

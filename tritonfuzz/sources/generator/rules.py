@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeAlias
 
 from .values import Value
@@ -28,11 +29,11 @@ class Rule:
     rare: bool
     """Some release fails on it every time, so it is kept out of all but a few kernels."""
 
-    @property
+    @cached_property
     def family(self) -> str:
         return self.write.__module__.rpartition(".")[2]
 
-    @property
+    @cached_property
     def name(self) -> str:
         return f"{self.family}.{self.write.__name__}"
 

@@ -4,7 +4,7 @@ Features that are absent cannot hide the others' bugs, and those that are presen
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
 from typing import TypeVar
@@ -66,6 +66,8 @@ FAMILIES = {
 RARE = 0.005
 """The share of kernels that hold any one rare rule."""
 
+_MOST_GIVEN = 6
+
 _INTEGERS = {dtypes.int32: 10, dtypes.int8: 3, dtypes.int16: 2, dtypes.int64: 3}
 _INTEGERS |= {dtypes.uint8: 2, dtypes.uint16: 1, dtypes.uint32: 2, dtypes.uint64: 1}
 # Triton's interpreter cannot compute in bfloat16, so few kernels use it.
@@ -92,18 +94,31 @@ class Swarm:
     options: Mapping[str, int]
 
 
-def draw_swarm(choices: Choices, dialect: Dialect) -> Swarm:
+@dataclass(frozen=True)
+class Leaning:
+    """How a campaign's guidance bends the choice of rules."""
+
+    factors: Mapping[str, float] = field(default_factory=dict)
+    """On the rules' weights, by name."""
+    rules: tuple[str, ...] = ()
+    """Rules to build on, in place of all but one family."""
+
+
+def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
     ordinary, rare = _available(dialect)
-    families = _some(
-        choices, {name: FAMILIES[name] for name in ordinary}, choices.pick((1, 2, 2, 3, 3, 3, 4, 4))
-    )
-    rules = [rule for name in families for rule in _some(choices, ordinary[name], choices.integer(1, 3))]
+    weights = {name: FAMILIES[name] for name in ordinary}
+    if leaning.factors:
+        ordinary, weights = _leant(ordinary, leaning.factors)
+    given = [rule for family in ordinary.values() for rule in family if rule.name in leaning.rules]
+    rules = choices.shuffled(given)[:_MOST_GIVEN]
+    families = _some(choices, weights, choices.pick((0, 1) if rules else (1, 2, 2, 3, 3, 3, 4, 4)))
+    rules += [rule for name in families for rule in _some(choices, ordinary[name], choices.integer(1, 3))]
     if choices.chance(0.5):
         rules += _some(choices, ordinary["elementwise"], 1)
     traits = {trait for trait, share in TRAITS.items() if choices.chance(share)}
     if not dialect.has("method_forms"):
         traits.discard(Trait.METHODS)
-    matrices = "dots" in families
+    matrices = any(rule.family == "dots" for rule in rules)
     warps = choices.weighted({4: 10, 1: 2 if matrices else 5, 2: 3, 8: 4, 16: 0 if matrices else 1})
     options = {"num_warps": warps}
     if choices.chance(0.5):
@@ -132,6 +147,18 @@ def _available(dialect: Dialect) -> tuple[dict[str, dict[Rule, int]], list[Rule]
     rules = [rule for rule in RULES if dialect.has(*rule.needs)]
     weights = {name: {r: r.weight for r in rules if r.family == name and not r.rare} for name in FAMILIES}
     return {name: family for name, family in weights.items() if family}, [rule for rule in rules if rule.rare]
+
+
+def _leant(
+    ordinary: dict[str, dict[Rule, int]], factors: Mapping[str, float]
+) -> tuple[dict[str, dict[Rule, int]], dict[str, int]]:
+    """The weights of the rules, and those of the families, which follow their rules."""
+    leant = {
+        name: {rule: round(100 * weight * factors.get(rule.name, 1)) for rule, weight in family.items()}
+        for name, family in ordinary.items()
+    }
+    shares = {name: sum(leant[name].values()) / sum(ordinary[name].values()) for name in leant}
+    return leant, {name: round(FAMILIES[name] * share) for name, share in shares.items()}
 
 
 def _some(choices: Choices, weights: Mapping[T, int], count: int) -> tuple[T, ...]:

@@ -59,7 +59,7 @@ def describe() -> dict[str, Any]:
 
 def _siblings(device: Any) -> list[str]:
     """The machine's other devices of the same model, unless one was asked for by its number."""
-    kind = getattr(torch, device.type, None)
+    kind: Any = getattr(torch, device.type, None)
     if device.index is not None or not hasattr(kind, "device_count"):
         return []
     name = getattr(kind, "get_device_name", lambda index: "")

@@ -1,0 +1,209 @@
+"""A campaign over a Ray cluster: one actor on each machine holds a `Node`."""
+
+import logging
+import os
+import queue
+import socket
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from ..errors import CannotRun
+from ..stacks import Profile
+from .node import Node
+from .plan import Plan, Reporter
+from .tasks import Ended, Task
+
+_POLL_SECONDS = 0.05
+_SILENCE_SECONDS = 60
+_LOOK_SECONDS = 3
+"""Between looks for machines that have joined."""
+_RETURNS = 3
+"""How often a machine whose actor was lost gets another."""
+
+
+class _Agent:
+    """Lives in the actor."""
+
+    def start(self, plan: Plan, reporter: Reporter, own_python: bool) -> Profile | str:
+        """The reason, if the stack is unusable here."""
+        if own_python:
+            plan = replace(plan, stack=replace(plan.stack, python=Path(sys.executable)))
+        self._node = Node(plan, reporter, Path(tempfile.mkdtemp(prefix="tritonfuzz-")))
+        try:
+            return self._node.__enter__().profile
+        except CannotRun as error:
+            return str(error)
+
+    def exchange(self, tasks: list[Task]) -> list[Ended] | str:
+        for task in tasks:
+            self._node.submit(task)
+        try:
+            return self._node.finished(_POLL_SECONDS)
+        except CannotRun as error:
+            return str(error)
+
+    def stop(self) -> None:
+        self._node.__exit__()
+
+
+class Cluster:
+    """A `Pool`. Each machine has a thread here, which takes tasks for it as it has room."""
+
+    def __init__(self, plan: Plan, reporter: Reporter, notify: Callable[[str], None]) -> None:
+        self._plan, self._reporter, self._notify = plan, reporter, notify
+        self._backlog: queue.SimpleQueue[Task] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[Ended | str] = queue.SimpleQueue()
+        self._threads: dict[str, threading.Thread] = {}
+        self._tries: dict[str, int] = {}
+        self._jobs: dict[str, int] = {}
+        self._problem = "no machine of the cluster has a free CPU"
+        self._joining, self._closed = threading.Lock(), threading.Event()
+        self._looked = 0.0
+        self.profile: Profile
+
+    @property
+    def jobs(self) -> int:
+        return sum(self._jobs.copy().values())
+
+    def __enter__(self) -> Self:
+        self._ray = _connect(str(self._plan.ray))
+        try:
+            while not self._jobs:
+                self.finished(0.1)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._closed.set()
+        end = time.time() + 20
+        for thread in self._threads.values():
+            thread.join(max(end - time.time(), 0))
+        self._ray.shutdown()
+
+    def submit(self, task: Task) -> None:
+        self._backlog.put(task)
+
+    def finished(self, timeout: float) -> list[Ended]:
+        ended: list[Ended] = []
+        with suppress(queue.Empty):
+            while True:
+                result = self._results.get(timeout=0 if ended else timeout)
+                ended.append(result) if isinstance(result, Ended) else self._notify(result)
+        working = any(thread.is_alive() for thread in self._threads.values())
+        if not working or time.time() - self._looked > _LOOK_SECONDS:
+            self._look()
+        if not ended and not any(thread.is_alive() for thread in self._threads.values()):
+            raise CannotRun(f"The cluster cannot run the campaign: {self._problem.rstrip('.')}.")
+        return ended
+
+    def _look(self) -> None:
+        self._looked = time.time()
+        try:
+            machines = self._ray.nodes()
+        except Exception as error:
+            raise CannotRun(f"The cluster at {self._plan.ray} has stopped answering.") from error
+        for machine in machines:
+            id, thread = machine["NodeID"], self._threads.get(machine["NodeID"])
+            idle = (thread is None or not thread.is_alive()) and self._tries.get(id, 0) <= _RETURNS
+            if idle and machine["Alive"] and machine["Resources"].get("CPU", 0) >= 1:
+                self._tries[id] = self._tries.get(id, 0) + 1
+                self._threads[id] = threading.Thread(target=self._serve, args=[machine], daemon=True)
+                self._threads[id].start()
+
+    def _serve(self, machine: dict[str, Any]) -> None:
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+        ray, id, resources = self._ray, machine["NodeID"], machine["Resources"]
+        name, jobs = f"{machine['NodeManagerHostname']} ({id[:8]})", int(resources["CPU"])
+        jobs = min(jobs, self._plan.jobs or jobs)
+        held: dict[int | str, Task] = {}
+        actor = None
+        try:
+            gpus = resources.get("GPU", 0) * (self._plan.stack.device != "none")
+            placed = NodeAffinitySchedulingStrategy(id, soft=False)
+            actor = (
+                ray.remote(_Agent).options(num_cpus=jobs, num_gpus=gpus, scheduling_strategy=placed).remote()
+            )
+            problem = self._join(actor, id, jobs) or self._exchange(actor, jobs, held)
+            self._tries[id] += _RETURNS
+        except Exception as error:
+            problem = (str(error).strip().splitlines() or [repr(error)])[
+                -1 if "Traceback" in str(error) else 0
+            ]
+        self._jobs.pop(id, None)
+        for task_id in held:
+            self._results.put(Ended(task_id, 0, None))
+        if problem:
+            self._problem = problem
+            self._results.put(f"The machine {name} is out: {problem}")
+        if actor:
+            with suppress(Exception):
+                ray.get(actor.stop.remote(), timeout=15)
+            with suppress(Exception):
+                ray.kill(actor)
+
+    def _join(self, actor: Any, id: str, jobs: int) -> str:
+        """Why the machine cannot take part, if it cannot. The first one decides what the stack is."""
+        plan = replace(self._plan, jobs=jobs)
+        starting = actor.start.remote(plan, self._reporter, plan.stack.python == Path(sys.executable))
+        end = time.time() + 5 * _SILENCE_SECONDS
+        while not self._ray.wait([starting], timeout=0.2)[0]:
+            if self._closed.is_set() or time.time() > end:
+                self._ray.kill(actor)
+                return "its CPUs are taken, or its stack does not start."
+        profile = self._ray.get(starting)
+        if isinstance(profile, str):
+            return profile
+        with self._joining:
+            self.profile = getattr(self, "profile", profile)
+        if (theirs := _essentials(profile)) != (ours := _essentials(self.profile)):
+            return f"it has {theirs}, and the campaign has {ours}."
+        self._jobs[id] = jobs
+        return ""
+
+    def _exchange(self, actor: Any, jobs: int, held: dict[int | str, Task]) -> str:
+        """Until the campaign ends; or else returns why the machine cannot go on."""
+        while not self._closed.is_set():
+            tasks: list[Task] = []
+            with suppress(queue.Empty):
+                while len(held) < jobs + max(1, jobs // 4):
+                    tasks.append(self._backlog.get_nowait())
+                    held[tasks[-1].id] = tasks[-1]
+            results = self._ray.get(actor.exchange.remote(tasks), timeout=_SILENCE_SECONDS)
+            if isinstance(results, str):
+                return results
+            for ended in results:
+                del held[ended.id]
+                self._results.put(ended)
+        return ""
+
+
+def _essentials(profile: Profile) -> str:
+    """What must be the same on every machine, since any may reduce what another found."""
+    device = "a GPU" if profile.device else "no GPU"
+    return f"Triton {profile.versions['Triton']} and {device}, for {', '.join(map(str, profile.targets))}"
+
+
+def _connect(address: str) -> Any:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    try:
+        import ray
+    except ImportError:
+        raise CannotRun('--ray needs Ray: run `pip install ".[ray]"` in a clone of tritonfuzz.') from None
+    host, _, port = address.rpartition("//")[2].rpartition(":")
+    try:
+        if port.isdecimal():  # Ray itself would go on trying for many minutes.
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+    except Exception as error:
+        raise CannotRun(f"Cannot reach a Ray cluster at {address}: {str(error).splitlines()[0]}") from error
+    return ray

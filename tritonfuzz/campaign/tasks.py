@@ -1,0 +1,89 @@
+"""What passes between the scheduler and its runners. They may be on different machines, and share no file."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Protocol, TypeAlias
+
+from ..stacks import Profile
+from ..triage import Suspect
+from .summary import Listed
+from .variants import Guide
+
+
+@dataclass(frozen=True)
+class Fuzz:
+    seed: int
+    index: int
+    guide: Guide
+    avoided: tuple[frozenset[str], ...]
+    """Triggers that are understood. Most variants that hold one are skipped."""
+
+    @property
+    def id(self) -> int:
+        return self.index
+
+
+@dataclass(frozen=True)
+class Triage:
+    id: str
+    """The key under which the failure waits."""
+    suspect: Suspect
+    seconds: float
+    findings: dict[str, Listed]
+    """Those so far, by id."""
+
+
+Task: TypeAlias = Fuzz | Triage
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What a variant that ran says about the kinds of variant worth drawing."""
+
+    makers: tuple[str, ...]
+    """As in `Drawn`."""
+    triggers: frozenset[str]
+    """The features of its source."""
+    coverage: frozenset[str]
+    """The features of its compiled code."""
+    packed: bytes
+    """The case, if its runner had not seen all of that coverage."""
+
+
+@dataclass
+class Done:
+    counts: Counter[str] = field(default_factory=Counter)
+    suspects: list[Suspect] = field(default_factory=list)
+    sample: Sample | None = None
+    unfinished: Suspect | None = None
+    """A reduction that needs more time before it can be told from the findings so far."""
+    finding: Listed | None = None
+    report: dict[str, bytes] = field(default_factory=dict)
+    """The finding's files by name, unless a shorter reproducer exists already."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Other files, by their path in the campaign's folder."""
+    broke: bool = False
+    """Whether the task ended in an exception."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    id: int | str
+    seconds: float
+    done: Done | None
+    """None if its runner or its machine was lost."""
+
+
+class Pool(Protocol):
+    """Runners that take tasks in the order given."""
+
+    profile: Profile
+
+    @property
+    def jobs(self) -> int:
+        """How many runners there are now."""
+
+    def submit(self, task: Task) -> None: ...
+
+    def finished(self, timeout: float) -> list[Ended]:
+        """Waits that long for the first. Raises `CannotRun` if no task can run any more."""
