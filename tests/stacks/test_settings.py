@@ -148,6 +148,7 @@ def test_the_file_is_not_read_unless_a_stack_is_named(home):
         ("[stacks.a]\nsetup = 'gone.py'", "gone.py cannot be read"),
         ("[stacks.a]\nsetup = 'import'", "hook is not valid Python"),
         ("[stacks.a]\ndevice = cpu", "not valid TOML: Invalid value (at "),
+        ("[stacks.a]\ndevice =\xc2\xa0'cpu'", "where a no-break space stands"),
         ("[stacks.a]\n# caf\xe9", "line 2 is not UTF-8"),
     ],
 )

@@ -49,7 +49,7 @@ def why_broken(stack: Stack) -> str:
         except OSError:
             return ""
     _, marked, rest = printed.decode(errors="replace").rpartition(_MARK)
-    step, _, said = rest.partition("\n") if marked else ("its Python does not start", "", rest)
+    step, _, said = rest.partition("\n") if marked else ("that program does not run Python code", "", rest)
     if not step:
         return ""
     if status is None:

@@ -144,8 +144,9 @@ def _plain_failure(workers: Workers, target: Target, front_end_only: bool = Fals
     if outcome.status is Status.OK:
         return ""
     lines = f"{outcome.message}\n{outcome.log}".strip().splitlines()
-    reason = next((line for line in lines if re.search(r"fatal|error *:", line)), lines[0])
-    return " ".join(reason.split()).rstrip(".")
+    lines = [" ".join(line.split()) for line in lines if line.strip()]
+    first = next((index for index, line in enumerate(lines) if re.search(r"fatal|error *:", line)), 0)
+    return " ".join(lines[first : first + 1 + lines[first].endswith(":")]).rstrip(".")
 
 
 def _find_device(workers: Workers) -> Device | None:

@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 import tomllib
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
@@ -60,7 +61,7 @@ def read_settings(path: Path) -> Settings:
     with _blaming(str(path)):
         table = _parsed(path.read_bytes())
         version = table.get("format", FORMAT)
-        if type(version) is not int or version != FORMAT:
+        if str(version) != str(FORMAT):
             raise CannotRun(f"format = {version!r} is not one that this tritonfuzz reads: it reads {FORMAT}.")
         if stray := [key for key in table if key in _KEYS]:
             raise CannotRun(f"{stray[0]} belongs below a heading such as [stacks.NAME].")
@@ -90,12 +91,17 @@ def suggestion(word: str, choices: Collection[str]) -> str:
 def _parsed(data: bytes) -> dict[str, Any]:
     try:
         # Windows' editors and shells add a byte-order mark, or save UTF-16.
-        return tomllib.loads(io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read())
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise CannotRun(f"line {line} is not UTF-8: save the file as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise CannotRun(f"this is not valid TOML: {error}.") from error
+        # A word processor's quotes and spaces look right, so the character is named.
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+        odd = "" if found.isascii() else f", where a {unicodedata.name(found, 'character').lower()} stands"
+        raise CannotRun(f"this is not valid TOML: {error}{odd}.") from error
 
 
 def _check_keys(table: Mapping[str, Any], known: Collection[str], otherwise: str) -> None:
