@@ -11,6 +11,6 @@ _OPERANDS = {
 _TAKES = {f"libdevice.{name}": operands for operands, names in _OPERANDS.items() for name in names.split()}
 
 CALLS = [
-    *(f"{name}({_TAKES.get(name, 'x')})" for name in LIBRARY),
+    *(f"{name}({_TAKES.get(name, 'x')})" for name in LIBRARY if name.startswith("libdevice.")),
     *("libdevice.abs(n)", "libdevice.pow(x, 3)", "libdevice.pow(x, -2)", "libdevice.pow(x, y * 0 + 2)"),
 ]

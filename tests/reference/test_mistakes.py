@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.reference.kernels import array, exactly, kernel, output, undefined, updated
+from tests.reference.kernels import array, exactly, kernel, output, outputs, undefined, updated
 from tritonfuzz.case import Alias, dtypes
 from tritonfuzz.case.image import Image
 from tritonfuzz.oracle.compare import compare
@@ -130,6 +130,29 @@ def test_lane_may_follow_its_own_store_and_a_finding_must_survive_a_barrier(then
     evaluation = evaluate(case, Dialect())
     assert [_line(case, site) for site in evaluation.unordered.values()] == ["tl.store(out + i, i)"]
     assert not relies_on_custom(evaluate(harden(case, evaluation, Dialect()), Dialect()))
+
+
+@pytest.mark.parametrize("again", ["", "z = tl.load(out + i)\n"])
+def test_reduction_divides_accesses_by_custom_only(again):
+    body = "y = tl.load(out + 2)\n{}" + again + "tl.store(out + i, y + i)"
+    assert _invalid(_case(body.format(""))).mistake is Mistake.RACE
+    case = _case(body.format("tl.sum(i, 0)\n"))
+    evaluation = evaluate(case, Dialect())
+    assert [_line(case, site) for site in evaluation.unordered.values()] == ["y = tl.load(out + 2)"]
+    assert not relies_on_custom(evaluate(harden(case, evaluation, Dialect()), Dialect()))
+
+
+def test_programs_that_signal_through_a_volatile_load_have_no_verdict():
+    with pytest.raises(Unknown, match="signal"):
+        evaluate(
+            _case("if pid == 0:\n    tl.store(out, 1)\nelse:\n    tl.load(out, volatile=True)", 2), Dialect()
+        )
+
+
+def test_module_level_constant_stays_a_compile_time_one():
+    body = "y = tl.load(x)\nif MODE == 1:\n    y = y * 0.5\ntl.store(out, y * 2)"
+    case = kernel(body, "MODE = tl.constexpr(1)", x=X, out=output("int32"))
+    assert exactly(outputs(case)["out"]) == 3
 
 
 def test_part_of_the_grid_is_compared_only_where_it_wrote():

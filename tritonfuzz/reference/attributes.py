@@ -5,13 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from math import prod
 from typing import Any
 
 from ..case import DType, dtypes
 from .errors import Rejected, Unknown
-from .run import OPERATIONS, Run
+from .run import LIBRARY, OPERATIONS, Run
 from .values import Composite, Tensor, Value
 
 
@@ -80,7 +80,10 @@ _MEMBERS: dict[str, dict[str, Value]] = {
         "next_power_of_2": compile_time(lambda n: 1 << (n - 1).bit_length()),
     },
     "tl": {
-        "math": Module("tl"),
+        **dict.fromkeys(("math", "core", "standard"), Module("tl")),
+        "_log2": compile_time(lambda n: n.bit_length() - 1),
+        "_unwrap_if_constexpr": Builtin(lambda run, value: value),
+        "get_int_dtype": compile_time(lambda bitwidth, signed: dtypes.integer_type(bitwidth, signed)),
         "PropagateNan": Module("tl.PropagateNan"),
         "constexpr": compile_time(lambda value: value),
         "tuple": Builtin(lambda run, args: tuple(args)),
@@ -103,6 +106,11 @@ _DTYPE_TESTS: dict[str, Callable[[DType], bool]] = {
     "is_bf16": lambda dtype: dtype is dtypes.bfloat16,
     "is_fp32": lambda dtype: dtype is dtypes.float32,
     "is_fp64": lambda dtype: dtype is dtypes.float64,
+    "is_fp8e4nv": lambda dtype: dtype is dtypes.float8e4nv,
+    "is_fp8e5": lambda dtype: dtype is dtypes.float8e5,
+    "is_standard_floating": lambda dtype: dtype.is_float and not dtype.is_fp8,
+    "is_block": lambda dtype: False,
+    **{f"is_{dtype.name}": partial(operator.is_, dtype) for dtype in dtypes.ALL if dtype.is_int},
 }
 
 
@@ -129,12 +137,20 @@ def attribute(run: Run, owner: Value, name: str) -> Value:
             return TensorType(owner.dtype, owner.shape) if owner.shape else owner.dtype
         case Tensor(), "T":
             return OPERATIONS["trans"](run, owner)
-        case Tensor(), _ if name == "to" or name in OPERATIONS:
+        case Tensor(), _ if name == "to" or name in OPERATIONS or name in LIBRARY:
             return Operation("cast" if name == "to" else name, (owner,))
         case Composite(), _:
             return owner.attribute(name)
         case TensorType(), "scalar" | "element_ty":
             return owner.scalar
+        case TensorType(), "is_block":
+            return compile_time(lambda: True)
+        case DType(), "itemsize":
+            return owner.numpy.itemsize
+        case DType(is_float=True), "fp_mantissa_width":
+            return owner.precision - 1
+        case DType(is_int=True), "get_int_max_value" | "get_int_min_value":
+            return compile_time(lambda: owner.max if "max" in name else owner.min)
         case DType(), "scalar":
             return owner
         case DType(pointee=DType()), "element_ty":

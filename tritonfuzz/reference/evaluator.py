@@ -17,7 +17,7 @@ from ..case import Array, Case, Launch, Site, site_of
 from ..case.program import walk
 from ..case.syntax import reads, writes
 from .dialect import Dialect
-from .errors import ProgramId, TooLong, UndefinedUse, Unevaluable, Unknown
+from .errors import Invalid, ProgramId, TooLong, UndefinedUse, Unevaluable, Unknown
 from .memory import FinerCells, Foresight
 from .ops import Range, to_tensor
 from .ops.hints import VALUE_HINTS
@@ -49,7 +49,8 @@ class Evaluation:
     """Statements that overwrite what their program read, with no barrier. That races if two threads
     hold one lane, so a finding must survive a barrier before each."""
     unordered: dict[Site, Site]
-    """Likewise, statements that read or overwrite what the same lane stored, each with that store."""
+    """Likewise, accesses that follow the same lane's store, or that only a reduction, a scan or a dot divides
+    from another lane's access. Each comes with the earlier statement."""
     zero_filled: frozenset[Site]
     """Loads with masked lanes and no `other`. A finding must survive `other=0` in each."""
     opaque: frozenset[Site]
@@ -150,6 +151,11 @@ class Plan:
                 error.program_id = evaluator.program_id
                 if isinstance(error, UndefinedUse):
                     error.step, error.suspects = evaluator.steps, list(evaluator.ledger.origins)
+                other = error.other if isinstance(error, Invalid) else None
+                if other and other.program_id != error.program_id and evaluator.polls:
+                    raise _unknown(
+                        "the reference does not know programs that signal to each other", error
+                    ) from None
                 raise
             if not evaluator.atomics.misled():
                 return evaluator
@@ -178,7 +184,11 @@ def _explained(plan: Plan, error: UndefinedUse) -> Unevaluable:
     if error.suspects and not stops():
         error.origin = next((origin for origin in error.suspects if stops(origin)), error.suspects[-1])
         return error
-    unknown = Unknown(f"a value that the reference cannot pin down reaches {error.place}")
+    return _unknown(f"a value that the reference cannot pin down reaches {error.place}", error)
+
+
+def _unknown(reason: str, error: Unevaluable) -> Unknown:
+    unknown = Unknown(reason)
     unknown.site, unknown.call, unknown.program_id = error.site, error.call, error.program_id
     return unknown
 

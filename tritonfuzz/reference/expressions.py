@@ -49,6 +49,13 @@ _PYTHON: dict[type[ast.AST], Callable[..., Value]] = {
 }
 
 
+_EXCHANGES = frozenset(
+    {"sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce_or", "reduce", "softmax", "histogram"}
+    | {"cumsum", "cumprod", "associative_scan", "sort", "topk", "dot", "dot_scaled"}
+)
+"""The operations in which threads wait for each other, unless each warp holds all that it needs."""
+
+
 class Expressions(Run):
     """A method `on_X` handles the node `ast.X`."""
 
@@ -197,6 +204,8 @@ class Expressions(Run):
             require(isinstance(callee, Builtin), "the value cannot be called")
             function = callee.function
         self.call = node
+        if isinstance(callee, Operation) and callee.name in _EXCHANGES and not self.surveying:
+            self.memory.exchanged()
         try:
             return function(self, *arguments, **keywords)
         except Unevaluable as error:

@@ -12,7 +12,7 @@ import numpy as np
 from ..case import Array, Launch, Site
 from .errors import Access, Invalid, Mistake, UndefinedUse
 from .origins import Cause, undefined_by
-from .regions import REGION_BITS, Accesses, Region, regrouped, width
+from .regions import CROSSED, REGION_BITS, Accesses, Region, regrouped, width
 from .rounding import settled
 from .values import Tensor
 
@@ -46,18 +46,22 @@ class Memory:
         self.regions = [Region(buffer, number, cells.get(buffer.name)) for number, buffer in buffers]
         self.log: list[Access] = []
         """The accesses to writable buffers."""
-        self.epoch = self.program_epoch = 0
-        """The numbers in the log at which the epoch and the program began."""
+        self.epoch = self.program_epoch = self.exchange = 0
+        """The numbers in the log at which the epoch and the program began, and threads last met."""
         self.in_place: set[Site] = set()
         """Statements that overwrite, lane for lane and with no barrier, what their program has read."""
         self.unordered: dict[Site, Site] = {}
-        """Statements that read or overwrite in that way what it has stored, with the store of each."""
+        """Other accesses that only custom orders after one of their own program, each with that one."""
 
     def start_program(self) -> None:
         self.epoch = self.program_epoch = len(self.log)
 
     def barrier(self) -> None:
         self.epoch = len(self.log)
+
+    def exchanged(self) -> None:
+        """Threads have combined their lanes. As a rule that takes a barrier, but none is promised."""
+        self.exchange = len(self.log)
 
     def number(self, access: Access) -> int:
         self.log.append(access)
@@ -71,8 +75,8 @@ class Memory:
             if region.buffer.writable:
                 owners = _owners(lanes, at)
                 self.forbid(region, at, "load", atomic=region.atomics)
-                self._follow_stores(region, at, owners, "load", by)
-                region.reads.note_lanes(at, owners, self.number(by), self.epoch)
+                self._follow(region, at, owners, "load", by, "store")
+                region.reads.note_lanes(at, owners, self.number(by), self.epoch, self.exchange)
         if len(parts) == 1 and parts[0][0].size == other.values.size:
             return parts[0][1].moved(lambda array: array.reshape(pointer.shape))
         values, error = other.values.flatten(), None if other.error is None else other.error.flatten()
@@ -99,26 +103,29 @@ class Memory:
             self.forbid(region, at, "store", atomic=region.atomics, load=region.atomic_reads)
             if region.reads.any:
                 own = (region.reads.first[at] >= self.program_epoch) & (region.reads.lane[at] == owners)
-                self.forbid(region, at[~own], "store", load=region.reads)
+                self._follow(region, at[~own], owners[~own], "store", by, "load")
                 if (region.reads.last[at] >= self.epoch).any():
                     self.in_place.add(by.site)
             if region.writes.any and (region.writes.last[at] >= 0).any():
                 # Stores that agree on the value may land in any order.
                 differ = _differ(region, at, values, error)
-                self._follow_stores(region, at[differ], owners[differ], "store", by)
+                self._follow(region, at[differ], owners[differ], "store", by, "store")
             region.values[at], region.error[at] = values, error
             if (clash := _differ(region, at, values, error)).any():
                 raise _race(f"two lanes store different values to {region.named(at[clash][0])}", by)
-            region.writes.note_lanes(at, owners, self.number(by), self.epoch)
+            region.writes.note_lanes(at, owners, self.number(by), self.epoch, self.exchange)
 
-    def _follow_stores(self, region: Region, at: Array, owners: Array, access: str, by: Access) -> None:
-        """A lane may follow its own store: the compiler gives it to the same thread, as a rule."""
-        writes = region.writes
-        if not writes.any or not (racing := self.concurrent(writes, at)).any():
+    def _follow(self, region: Region, at: Array, owners: Array, access: str, by: Access, kind: str) -> None:
+        """An access may follow its own lane's, which as a rule is the same thread's, or an exchange."""
+        earlier = region.writes if kind == "store" else region.reads
+        if not earlier.any or not (racing := self.concurrent(earlier, at)).any():
             return
-        own = racing & (writes.first[at] >= self.program_epoch) & (writes.lane[at] == owners)
-        self.forbid(region, at[~own], access, store=writes)
-        self.unordered.setdefault(by.site, self.log[writes.last[at[own][0]]].site)
+        custom = (earlier.lane[at] & ~CROSSED == owners) | (earlier.last[at] < self.exchange)
+        custom &= racing & (earlier.first[at] >= self.program_epoch)
+        self.forbid(region, at[~custom], access, **{kind: earlier})
+        cell = at[custom][0]
+        number = (earlier.first if earlier.first[cell] >= self.epoch else earlier.last)[cell]
+        self.unordered.setdefault(by.site, self.log[number].site)
 
     @contextmanager
     def beyond_barriers(self, pointer: Tensor, mask: Array) -> Iterator[None]:

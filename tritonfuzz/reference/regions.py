@@ -14,6 +14,7 @@ from .values import NEGLIGIBLE, UNDEFINED, Tensor
 
 REGION_BITS = 44
 """A pointer's value is its buffer's number above this many bits of byte offset."""
+CROSSED = 1 << 30
 _NEVER = np.iinfo(np.int32).max
 
 
@@ -77,7 +78,8 @@ class Accesses:
 
     @cached_property
     def lane(self) -> Array:
-        """The lane that made the accesses since the last barrier; -1 for several."""
+        """The lane that made the accesses since the last barrier; -1 for several. It has the bit `CROSSED`
+        if other lanes made some, but none since threads last met."""
         return np.zeros(self._size, np.int32)
 
     def note(self, at: Array, number: int) -> None:
@@ -85,10 +87,14 @@ class Accesses:
         self.last[at] = number
         self.any = True
 
-    def note_lanes(self, at: Array, lanes: Array, number: int, epoch: int) -> None:
-        again = self.any and (self.last[at] >= epoch) & (self.lane[at] != lanes)
-        self.lane[at] = lanes
-        self.lane[at[again | (self.lane[at] != lanes)]] = -1
+    def note_lanes(self, at: Array, lanes: Array, number: int, epoch: int, exchange: int) -> None:
+        marks = lanes
+        if self.any and (recent := (last := self.last[at]) >= epoch).any():
+            before = self.lane[at]
+            several = (before & ~CROSSED != lanes) & (last >= exchange)
+            marks = np.where(recent & (before != lanes), np.where(several, -1, lanes | CROSSED), lanes)
+        self.lane[at] = marks
+        self.lane[at[self.lane[at] != marks]] = -1
         self.note(at, number)
 
 

@@ -25,7 +25,7 @@ OPERATIONS: dict[str, Callable[..., Value]] = {}
 
 
 LIBRARY: dict[str, Callable[..., Value]] = {}
-"""Likewise for `libdevice`, under names such as `libdevice.tanh`."""
+"""Likewise for what is no function of `triton.language`: `libdevice.tanh`, or the method `logical_and`."""
 
 
 def meaning_of(name: str) -> Callable[..., Value]:
@@ -78,6 +78,8 @@ class Run(ABC):
         """Calls whose meaning is not known."""
         self.calls_out = False
         """Whether libdevice or inline assembly has run."""
+        self.polls = False
+        """Whether a volatile load has run, with which programs may signal to each other."""
         self.traffic: dict[Hashable, Traffic] = {}
         self.at_exit: list[Callable[[], None]] = []
         """Checks that wait for the end of the current program."""

@@ -126,10 +126,11 @@ class Walker(Expressions):
         self.assign(node.target, self._held(result))
 
     def _held(self, value: Value) -> Value:
-        """What a variable holds after assignment: numbers become typed scalars."""
+        """What a variable holds after assignment: in a kernel, numbers become typed scalars."""
         if isinstance(value, tuple):
             return tuple(map(self._held, value))
-        return to_tensor(value) if isinstance(value, int | float) and not self.folding else value
+        run_time = self._depth and not self.folding
+        return to_tensor(value) if isinstance(value, int | float) and run_time else value
 
     def on_Return(self, node: ast.Return) -> None:
         value = node.value and self.value(node.value)
@@ -178,6 +179,9 @@ class Walker(Expressions):
 
     def on_Assert(self, node: ast.Assert) -> None:
         OPERATIONS["static_assert" if self.folding else "device_assert"](self, self.value(node.test))
+
+    def on_Raise(self, node: ast.Raise) -> None:
+        raise Rejected("a kernel cannot raise")
 
     def on_ClassDef(self, node: ast.ClassDef) -> None:
         fields = (field for field in node.body if isinstance(field, ast.AnnAssign))

@@ -76,6 +76,7 @@ def load(
         if partial and run.dialect.zero_fill and run.call:
             run.zero_filled.add(site_of(run.call))
     if not run.surveying:
+        run.polls |= bool(volatile)
         result = run.memory.load(pointer, lanes, result, run.access(pointer, lanes, writes=False))
     return convert(result, dtypes.int8) if dtype is dtypes.int1 and not run.dialect.bool_loads else result
 

@@ -7,7 +7,7 @@ from ...case import dtypes
 from ..errors import require
 from ..primitive import Primitive
 from ..regions import width
-from ..run import Run, operation
+from ..run import LIBRARY, Run, operation
 from ..values import UNDEFINED, Tensor, Value
 from .arithmetic import add, divide, fma, multiply, negate, offset, remainder, subtract
 from .casts import convert, to_tensor
@@ -165,6 +165,7 @@ OPERATORS: dict[type[ast.AST], Callable[..., Tensor]] = {
     ast.And: _logical(and_),
     ast.Or: _logical(or_),
 }
+LIBRARY.update(logical_and=OPERATORS[ast.And], logical_or=OPERATORS[ast.Or])
 
 
 @operation("where")
