@@ -84,7 +84,7 @@ class _Listener:
             captured = self._captured(message, memory)
         except CannotHold as reason:
             self.skipped.append((message["name"], str(reason)))
-            return not_run(len(message["case"]["allocations"])) if message["evaluate"] else None
+            return not_run(range(len(message["case"]["allocations"]))) if message["evaluate"] else None
         if "configurations" in message:
             self._keep(message, captured)
         if not message["evaluate"]:

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import ast
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ...case import Buffer, Case
 from ...case.image import POISON, Image
+from ...case.syntax import writes
 from ...reference import Dialect, Expected, Rejected, Unevaluable, evaluate
 from ...stacks import Status, Workers
 from ...stacks.capture import Message
 
 _LAUNCH_SECONDS = 20
 _STEPS = 10**7
+_WRITES = ("store", "atomic_", "scatter", "inline_asm")
 
 
 class StandIn:
@@ -29,7 +32,7 @@ class StandIn:
         start = time.monotonic()
         try:
             if self._seconds_left <= 0:
-                return not_run(len(buffers))
+                return _not_run(cases[0], buffers)
             return self._evaluate(cases, buffers) or self._interpret(cases[0], buffers)
         finally:
             self._seconds_left -= time.monotonic() - start
@@ -53,7 +56,7 @@ class StandIn:
     def _interpret(self, case: Case, buffers: Sequence[Buffer]) -> Message:
         outcome = self._workers.interpret(case)
         if outcome.status is not Status.OK:
-            return not_run(len(buffers))
+            return _not_run(case, buffers)
         before = Image.of(case.launch)
         after = before.after(outcome.memory)
         contents = {
@@ -64,8 +67,40 @@ class StandIn:
         return {"contents": contents, "changed": list(contents), "trusted": False}
 
 
-def not_run(allocations: int) -> Message:
-    return {"contents": {}, "changed": list(range(allocations)), "trusted": False}
+def not_run(changed: Iterable[int]) -> Message:
+    """`changed` numbers the allocations that the launch might have written."""
+    return {"contents": {}, "changed": list(changed), "trusted": False}
+
+
+def _not_run(case: Case, buffers: Sequence[Buffer]) -> Message:
+    names = _may_be_written(case)
+    names |= {alias.of for alias in case.launch.aliases.values() if alias.name in names}
+    return not_run(index for index, buffer in enumerate(buffers) if buffer.name in names)
+
+
+def _may_be_written(case: Case) -> set[str]:
+    """The kernel's names that reach the address of a write, or a helper, by any chain of assignments."""
+    nodes, names = list(ast.walk(case.program.kernel)), set()
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        name = ast.unparse(call.func).rpartition(".")[2]
+        if name in case.program.functions or name.startswith(_WRITES):
+            names |= _sources(call)
+    assignments = [node for node in nodes if isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)]
+    for _ in assignments:
+        found = set().union(*(_sources(node) for node in assignments if writes(node) & names))
+        if found <= names:
+            break
+        names |= found
+    return names
+
+
+def _sources(node: ast.AST) -> set[str]:
+    """The names in a node, but for those under a load, which gives a value and no address."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(".load"):
+        return set()
+    return set().union(*map(_sources, ast.iter_child_nodes(node)))
 
 
 def _after(buffer: Buffer, expected: Expected) -> bytes:

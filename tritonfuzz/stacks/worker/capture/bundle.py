@@ -136,7 +136,7 @@ def _jit(function: Any, parameters: list[Parameter]) -> str:
         "do_not_specialize": [p.name for p in parameters if not p.specialised],
         "do_not_specialize_on_alignment": [p.name for p in parameters if not p.aligned],
         "noinline": function.noinline,
-        "debug": function.debug,
+        "debug": getattr(function, "debug", None),
     }
     given = ", ".join(f"{name}={value!r}" for name, value in settings.items() if value)
     return f"triton.jit({given})" if given else "triton.jit"
@@ -201,6 +201,8 @@ class _Rewriter(ast.NodeTransformer):
             if member is _MISSING:
                 break
             value, name, words, is_global = member, words[0], words[1:], False
+        if isinstance(value, tl.constexpr) and not is_literal(plain(value)) and words[:1] == ["value"]:
+            words = words[1:]
         if (is_global or isinstance(value, tl.constexpr)) and is_literal(plain(value)):
             result: ast.expr = self._constant(name, value).use(self.shadows)
         else:
@@ -230,7 +232,7 @@ class _Rewriter(ast.NodeTransformer):
             return parsed(name)
         if isinstance(value, enum.Enum):
             return self.spell(value.value)
-        if inspect.ismodule(value) or inspect.isbuiltin(value) or value in (range, int, float, bool):
+        if inspect.ismodule(value) or inspect.isbuiltin(value) or _is_builtin_class(value):
             return parsed(self._imported(value))
         function = python_function(value)
         if hasattr(value, "__triton_builtin__") and function is value:
@@ -256,6 +258,10 @@ class _Rewriter(ast.NodeTransformer):
             return str(module.rpartition(".")[2] + member)
         self.bundler.imports.add(module)
         return str(module + member)
+
+
+def _is_builtin_class(value: Any) -> bool:
+    return isinstance(value, type) and value.__module__ == "builtins"
 
 
 def _is_namespace(value: Any) -> bool:

@@ -116,3 +116,7 @@ class Launched:
             self._launch(Call(call.kernel, tuple(values.values()), call.options, grid))
 
         return run
+
+    def run(self, x: int, y: int, z: int, *rest: Any) -> None:
+        """Triton's launcher, whose stream, handles and hooks come before the kernel's arguments."""
+        self[x, y, z](*rest[6:])

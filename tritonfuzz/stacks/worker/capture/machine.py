@@ -50,7 +50,7 @@ class _Queue(contextlib.nullcontext):  # type: ignore[type-arg]
 
     cuda_stream, device = 0, CUDA
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self) -> None:
         super().__init__(self)
         self.record()
 
@@ -82,6 +82,13 @@ _ANSWERS = {
     **dict.fromkeys(["current_stream", "default_stream", "stream"], _Queue()),
     **dict.fromkeys(["init", "set_device", "set_stream", "empty_cache", "reset_peak_memory_stats"]),
 }
+_ACCELERATOR_ANSWERS = {
+    "is_available": True,
+    "device_count": 1,
+    "current_accelerator": torch.device("cuda"),
+    "current_device_index": 0,
+    "synchronize": None,
+}
 
 
 def _answer(value: Any) -> Callable[..., Any]:
@@ -100,7 +107,12 @@ def pretend_cuda() -> None:
     for name, value in _ANSWERS.items():
         setattr(torch.cuda, name, _unless_torch_asks(getattr(torch.cuda, name), value))
     for name in ("Event", "Stream", "device", "device_of", "_DeviceGuard"):
-        setattr(torch.cuda, name, type(name, (_Queue,), {}))
+        # The classes stay, since torch checks their bases.
+        getattr(torch.cuda, name).__new__ = lambda *args, **kwargs: _Queue()
+    accelerator = getattr(torch, "accelerator", None)
+    for name, value in _ACCELERATOR_ANSWERS.items():
+        if hasattr(accelerator, name):
+            setattr(accelerator, name, _unless_torch_asks(getattr(accelerator, name), value))
     torch.cuda.synchronize = _answer(None)
     torch.cuda.nvtx.range_push = torch.cuda.nvtx.range_pop = _answer(0)
     torch.Tensor.record_stream = _answer(None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import sys
 import threading
 from multiprocessing.connection import Connection
 from typing import Any
@@ -18,7 +19,7 @@ from .arguments import Call, Layout, Parameter, Pointer
 from .bundle import Bundle, bundle
 from .compiling import Compiler, CompilerFailed, Launched
 from .grids import grid_expressions, grid_size
-from .memory import Allocation, allocations, marks
+from .memory import Allocation, allocations, has_memory, marks
 from .spelling import CannotHold
 from .tuning import Tuning
 
@@ -39,7 +40,7 @@ class Recorder:
         """On a device nothing follows wrong results through torch, so a doubt covers all that follows."""
 
     def install(self) -> None:
-        recorder = self
+        recorder, interpreted = self, triton.runtime.interpreter.InterpretedFunction
 
         def run(kernel: Any, *args: Any, grid: Any, warmup: bool = False, **kwargs: Any) -> Any:
             call = Call(kernel, args, kwargs, grid)
@@ -50,16 +51,17 @@ class Recorder:
                     self.launch(call)
             return Launched(call, self._compiler, self.launch, loads=self._device is not None)
 
-        class NotInterpreted(triton.runtime.interpreter.InterpretedFunction):  # type: ignore[misc]
+        class NotInterpreted(interpreted):  # type: ignore[misc, valid-type]
             """Under TRITON_INTERPRET=1, `triton.jit` makes one of these."""
 
             def __new__(cls, function: Any, **settings: Any) -> Any:
+                if sys._getframe(1).f_globals["__name__"] != JITFunction.__module__:
+                    return interpreted(function, **settings)  # A CPU backend may launch through one.
                 recorder._interpreted = True
                 return JITFunction(function, **settings)
 
         JITFunction.run = run
-        if self._device is None or self._device.type != "cpu":  # A CPU backend may launch through it.
-            triton.runtime.interpreter.InterpretedFunction = NotInterpreted
+        triton.runtime.interpreter.InterpretedFunction = NotInterpreted
         self.tuning.install()
 
     def send(self, message: dict[str, Any]) -> None:
@@ -68,19 +70,30 @@ class Recorder:
 
     def works(self, call: Call) -> bool:
         """Whether an autotuner may choose the call. On a device, that is if it compiles and fits."""
-        if self._device is not None and not self._interpreted:
+        if self._is_for_device(call):
             try:
                 getattr(self._compiler.compile(call), "_init_handles", bool)()
             except Exception:
                 return False
         return True
 
+    def _is_for_device(self, call: Call) -> bool:
+        """A script that was written for the interpreter may keep its tensors on the CPU."""
+        if self._device is None or self._interpreted:
+            return False
+        kinds = {tensor.untyped_storage().device.type for tensor in call.tensors if has_memory(tensor)}
+        return kinds != {"cpu"} or self._device.type == "cpu"
+
     def launch(self, call: Call) -> None:
         size = grid_size(call)
         if 0 in size:
             return None
         with self._lock:
-            on_device = self._device is not None and not self._interpreted
+            on_device = self._is_for_device(call)
+            if on_device and self._device.type == "cuda" and torch.cuda.is_current_stream_capturing():
+                reason = "it was recorded in a CUDA graph, where memory cannot be read"
+                self.send({"kind": "skipped", "name": call.kernel.__name__, "reason": reason})
+                return self._compiler.launch(call)
             is_new = self._record(call, size, evaluate=not on_device)
             if not on_device:
                 return None
@@ -107,6 +120,8 @@ class Recorder:
         try:
             if os.getpid() != self._process:
                 raise CannotHold("it ran in a child process")
+            if getattr(call.kernel, "is_gluon", bool)():
+                raise CannotHold("it is written in Gluon")
             layout = Layout.of(call)
             memory = allocations(layout, self._settings["most_bytes"])
             number, is_new = self._number(call, layout, memory, size) if counts else (None, False)
@@ -114,7 +129,7 @@ class Recorder:
             if is_new or evaluate:
                 message["case"] = self._describe(call) | {"allocations": [a.describe() for a in memory]}
             if is_new:
-                message["configurations"] = self._configurations(memory)
+                message["configurations"] = self._configurations(call, memory)
         except Exception as error:
             reason = (
                 str(error) if isinstance(error, CannotHold) else f"capture failed ({describe_error(error)})"
@@ -156,7 +171,7 @@ class Recorder:
         return self._count, True
 
     def _bundle(self, call: Call, layout: Layout) -> Bundle:
-        if layout.written:
+        if layout.written or self._interpreted:  # Only the interpreter lets a global change.
             return bundle(call.kernel, layout, self._interpreted)
         key = id(call.kernel), repr([parameter.annotation for parameter in layout.parameters])
         if key not in self._bundles:
@@ -173,9 +188,11 @@ class Recorder:
             "options": call.options,
         }
 
-    def _configurations(self, memory: list[Allocation]) -> list[dict[str, Any]]:
+    def _configurations(self, chosen: Call, memory: list[Allocation]) -> list[dict[str, Any]]:
         described = []
         for call, prepare in self.tuning.alternatives():
+            if call.kernel is not chosen.kernel:
+                break  # A hook of the tuned kernel has launched this one.
             before = [allocation.read() for allocation in memory] if prepare else []
             # A hook or a grid that raises rules its configuration out.
             with contextlib.suppress(Exception):

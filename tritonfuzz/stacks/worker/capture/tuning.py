@@ -33,10 +33,10 @@ class Tuning:
         def bench(tuner: Any, *args: Any, config: Any, **kwargs: Any) -> list[float]:
             # `nargs` is a new object for each launch.
             if getattr(tuner, "_settled_for", None) is not tuner.nargs:
-                with contextlib.suppress(Exception):
-                    if all(map(self._works, self._rehearse(tuner, config, args, kwargs))):
-                        tuner._settled_for = tuner.nargs
-                        return [1.0] * 3
+                calls = self._rehearse(tuner, config, args, kwargs)
+                if calls and all(map(self._works, calls)):
+                    tuner._settled_for = tuner.nargs
+                    return [1.0] * 3
             return [math.inf] * 3
 
         Autotuner.run, Autotuner._bench = run, bench
@@ -55,7 +55,8 @@ class Tuning:
         calls: list[Call] = []
         outer, self.rehearsed = self.rehearsed, calls
         try:
-            tuner.fn.run(*args, **kwargs, **config.all_kwargs())
+            with contextlib.suppress(Exception):  # A heuristic that raises rules its configuration out.
+                tuner.fn.run(*args, **kwargs, **config.all_kwargs())
         finally:
             self.rehearsed = outer
         return calls
