@@ -34,7 +34,7 @@ from tritonfuzz.case import Case
 from tritonfuzz.case.stored import dump_case
 from tritonfuzz.choices import SeededChoices
 from tritonfuzz.errors import CannotRun
-from tritonfuzz.mutations import mutate
+from tritonfuzz.mutations import MUTATIONS, mutate
 from tritonfuzz.oracle import Judge, Lane
 from tritonfuzz.oracle.slow import Gap, Side, timed
 from tritonfuzz.oracle.slow.causes import UNCOALESCED
@@ -48,6 +48,18 @@ from .harness import figure, list_problems, problem, share, stacks
 
 FORMAT = 1
 Row = dict[str, Any]
+_COSTLY = [
+    "div-mod",
+    "opaque-index",
+    "realign",
+    "do-not-specialize",
+    "swap-strides",
+    "transpose-buffer",
+    "transpose-dot",
+    "trans-round-trip",
+    "reshape-round-trip",
+    "join-split-round-trip",
+]
 
 
 @dataclass(frozen=True)
@@ -98,14 +110,19 @@ class _Search:
         for failure in found:
             assert failure.gap
             self._keep("gap", index, failure.gap, failure.identity.place)
-        if self.selves and choices.chance(0.5):
+        if self.selves and choices.chance(0.6):
             side = self._sides(case)[0]
             self.selves -= bool(self._keep("self", index, Gap(UNCOALESCED, side, side, 1.0)).timing)
-        elif options.table and self.profile.device and choices.chance(0.15):
-            other = mutate(case, judge.dialect, choices, 1)
-            if other.recipe and judge.inspector.compiled(other.case, self.target):
-                fast, slow = sorted(self._sides(case, other.case), key=lambda side: estimate(side.costs))
-                ratio = estimate(slow.costs) / estimate(fast.costs)
+        elif options.table and self.profile.device and any(a.size >= 512 for a in compiled.module.accesses):
+            self._explore(index, case, choices)
+
+    def _explore(self, index: int, case: Case, choices: SeededChoices) -> None:
+        """Mutations that are not free open gaps far more often, and so show how good the estimate is."""
+        other = mutate(case, self.judge.dialect, choices, 1, [MUTATIONS[name] for name in _COSTLY])
+        if other.recipe and self.judge.inspector.compiled(other.case, self.target):
+            fast, slow = sorted(self._sides(case, other.case), key=lambda side: estimate(side.costs))
+            ratio = estimate(slow.costs) / estimate(fast.costs)
+            if ratio > 1.1 or choices.chance(0.25):
                 gap = gap_between(slow, fast) or Gap(replace(UNCOALESCED, name=""), slow, fast, ratio)
                 self._keep("unfree", index, gap, other.recipe[0].name)
 
@@ -222,7 +239,7 @@ def main(argv: list[str]) -> int:
         "--selves", type=int, default=200, metavar="N", help="kernels to time against themselves"
     )
     parser.add_argument(
-        "--eagerness", type=float, default=12, metavar="F", help="1 is a campaign's share of siblings"
+        "--eagerness", type=float, default=60, metavar="F", help="1 is a campaign's share of siblings"
     )
     parser.add_argument("--source", type=Source, default=Source.ALL, choices=list(Source))
     parser.add_argument("--kernel", action="append", default=[], metavar="SEED")

@@ -4,13 +4,13 @@ import json
 import threading
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import CannotRun
 from ..mutations import Variant
-from ..oracle import Disagreement, Judge, Lane, Opinions
+from ..oracle import Disagreement, Judge, Kind, Lane, Opinions
 from ..reference import Unevaluable
 from ..stacks import Limits, Profile, Replay, Stack, Target, Workers, run_script
 from ..triage import Budget, Finding, Suspect
@@ -62,10 +62,15 @@ def reduce_variant(
             raise CannotRun("This case failed on a GPU, and there is none here.")
         judge, *assistants = _judges(workers, profile, jobs, cleanup)
         try:
-            suspects = run_trial(stored.variant, judge, None).suspects
+            if earlier and earlier.signature.identity.kind is Kind.SLOW_CODE:
+                suspects = [replace(earlier, target=targets[0] if targets else earlier.target)]
+            else:
+                suspects = run_trial(stored.variant, judge, None).suspects
             if not suspects:
                 return None
-            suspect = min(suspects, key=lambda found: found.signature.identity.kind.lane is not lane)
+            kinds = (found.signature.identity.kind for found in suspects)
+            ranks = [(kind is Kind.SLOW_CODE, kind.lane is not lane) for kind in kinds]
+            suspect = suspects[ranks.index(min(ranks))]
             folder.mkdir(parents=True, exist_ok=True)
             with Opinions(profile.dialect) as opinions, stopping_on_signals() as stop:
                 finding = investigate(

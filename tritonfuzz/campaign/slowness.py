@@ -35,7 +35,7 @@ def slow_suspects(
     are compared with one sibling each, and either side may be the slow one.
     """
     # A mutant of a user's kernel may be as slow as it likes: the user does not run it.
-    if variant.recipe and variant.base.origin.startswith("capture:"):
+    if variant.recipe and variant.base.origin.startswith("captured:"):
         return []
     found = {}
     for failure in slow_failures(variant.case, target, code, judge, counts, thorough):
@@ -59,7 +59,7 @@ def slow_failures(
     thorough: bool = False,
     eagerness: float = 1,
 ) -> Iterator[Failure]:
-    """By the compiled code alone. `eagerness` multiplies the chance that a sibling is compiled."""
+    """By the compiled code alone. `eagerness` multiplies the number of siblings to expect."""
     compiled = judge.inspector.compiled(case, target, code)
     if compiled is None:
         return
@@ -68,7 +68,9 @@ def slow_failures(
         return
     dice = SeededChoices(case.program.text, len(code.assembly), "slow")
     chance, first = _prospects(compiled)
-    if not thorough and not dice.chance(min(1, chance * eagerness)):
+    expected = min(chance * eagerness, _MOST_SIBLINGS / 2)
+    most = _MOST_SIBLINGS if thorough else int(expected) + dice.chance(expected % 1)
+    if not most:
         return
     case = reparsed(case)[0]
     facts, compiles, tried = survey(case, judge.dialect), judge.compiles, 0
@@ -79,7 +81,7 @@ def slow_failures(
         if failure and failure.gap and (not thorough or failure.gap.slow.case is case):
             yield failure
             return
-        if tried >= (_MOST_SIBLINGS if thorough else 1):
+        if tried >= most:
             return
 
 
@@ -87,8 +89,8 @@ def _prospects(compiled: Compiled) -> tuple[float, tuple[str, ...]]:
     """The chance that a sibling is worth its compile, and the kinds to try first."""
     loops = compiled.module.loops
     if _CONVERTED_PRODUCT.search(loops):
-        return 0.6, _ACCUMULATORS
+        return 0.5, _ACCUMULATORS
     if "dot" in loops or "tc_gen5_mma" in loops:
-        return 0.3, ()
+        return 0.1, ()
     large = any(access.size >= 512 for access in compiled.module.accesses)
-    return (0.08 if large else 0.01), ()
+    return (0.04 if large else 0.004), ()

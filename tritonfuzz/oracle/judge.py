@@ -170,7 +170,7 @@ class Judge:
         if not relies_on_custom(evaluation) and (verdict := again(hardened, evaluation)).failure:
             return verdict
         return Verdict(
-            Result.EXCUSED, "it passes with a barrier before in-place stores and `other=0` in loads"
+            Result.EXCUSED, "it passes with barriers between a lane's accesses and `other=0` in loads"
         )
 
     def _launch(
@@ -197,6 +197,8 @@ class Judge:
 
     def interpret_plainly(self, case: Case, evaluation: Evaluation, seconds: float | None = None) -> Verdict:
         """With no allowance for standing faults."""
+        if evaluation.calls_out:
+            return Verdict(Result.UNSUPPORTED, "the interpreter has no libdevice and no inline assembly")
         outcome = self._paid(Lane.INTERPRETER, self.workers.interpret(case, seconds))
         if outcome.status is Status.OK:
             return _compared(Kind.INTERPRETER, [(case, evaluation)], outcome, None)

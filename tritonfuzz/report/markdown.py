@@ -13,6 +13,7 @@ from ..oracle import Kind, Lane, Result
 from ..oracle.compare import Symptom
 from ..reference.values import NEGLIGIBLE
 from ..triage import Finding
+from . import slow
 
 GITHUB_LIMIT = 65_536
 """Characters in an issue's body."""
@@ -36,9 +37,10 @@ def report(finding: Finding, setting: Setting, script: str) -> str:
         )
     sections = {
         "Symptom": _symptom(finding),
+        "Timing": _timing(finding, setting),
         "Minimal reproducer": _reproducer(finding),
         "Where it goes wrong": _blame(finding),
-        "A kernel that means the same, and passes": _twin(finding),
+        f"A kernel that means the same, and {'is fast' if finding.failure.gap else 'passes'}": _twin(finding),
         "Nearby settings": _nearby(finding),
         "What the other implementations say": _opinions(finding, setting),
         "How it was found": _origin(finding),
@@ -90,8 +92,13 @@ def _symptom(finding: Finding) -> Iterator[str]:
         }[mismatch.symptom]
         if mismatch.symptom is not Symptom.STRAY:
             yield _table(finding)
+    elif gap := failure.gap:
+        yield slow.summary(gap)
+        yield fenced(slow.evidence(gap), "mlir")
+        yield from slow.cost_table(gap)
     elif failure.kind is Kind.COMPILE_HANG:
-        yield f"The front end accepts the kernel, and the `{failure.identity.place}` stage does not end."
+        does = f"takes {failure.message}" if "memory" in failure.message else "does not end"
+        yield f"The front end accepts the kernel, and the `{failure.identity.place}` stage {does}."
     else:
         yield {
             Kind.COMPILE_CRASH: f"The front end accepts the kernel, and `{failure.identity.place}` fails:",
@@ -103,6 +110,12 @@ def _symptom(finding: Finding) -> Iterator[str]:
     failed, runs = finding.rate
     if failed < runs:
         yield f"The failure comes and goes: it showed in {failed} of {runs} runs."
+
+
+def _timing(finding: Finding, setting: Setting) -> Iterator[str]:
+    if gap := finding.failure.gap:
+        device = setting.profile.device
+        yield from slow.timing(gap, escaped(device.model) if device else "")
 
 
 def _table(finding: Finding) -> str:
@@ -125,7 +138,7 @@ def _shown(value: Any) -> str:
 
 
 def _reproducer(finding: Finding) -> Iterator[str]:
-    yield fenced(_clipped(described(finding.failure.case)), "python")
+    yield fenced(_clipped(described(finding.failing)), "python")
     if not finding.minimal:
         yield "The time for reduction ran out, so a shorter kernel may fail too."
 
@@ -146,7 +159,8 @@ def _blame(finding: Finding) -> Iterator[str]:
 
 
 def _nearby(finding: Finding) -> Iterator[str]:
-    for passes, lead in ((True, "Passes, and so works round it"), (False, "Fails too")):
+    good = "The gap is small or absent with" if finding.failure.gap else "Passes, and so works round it"
+    for passes, lead in ((True, good), (False, "Slow too" if finding.failure.gap else "Fails too")):
         if settings := [near.setting for near in finding.nearby if near.passes is passes]:
             yield f"{lead}: {escaped('; '.join(settings))}."
 
@@ -166,16 +180,15 @@ def described(case: Case) -> str:
     return "\n".join([case.program.text, *lines])
 
 
-def _difference(passing: Case, failing: Case) -> str:
+def _difference(passing: Case, failing: Case, labels: tuple[str, str] = ("passes", "fails")) -> str:
     before, after = (described(case).splitlines() for case in (passing, failing))
-    return fenced(
-        _clipped("\n".join(difflib.unified_diff(before, after, "passes", "fails", lineterm="", n=2))), "diff"
-    )
+    return fenced(_clipped("\n".join(difflib.unified_diff(before, after, *labels, lineterm="", n=2))), "diff")
 
 
 def _twin(finding: Finding) -> Iterator[str]:
     if twin := finding.twin:
-        yield _difference(twin.case, finding.failure.case)
+        labels = ("fast", "slow") if finding.failure.gap else ("passes", "fails")
+        yield _difference(twin.case, finding.failing, labels)
         yield f"Why they mean the same: {twin.why}"
 
 
@@ -185,7 +198,8 @@ def _origin(finding: Finding) -> Iterator[str]:
     if source == "standing":
         yield "This is a standing fault of the interpreter, which tritonfuzz knows and does not count as new."
         return
-    origin = f"the seed kernel `{name}`" if source == "corpus" else "a generated kernel"
+    origins = {"corpus": f"the seed kernel `{name}`", "captured": f"the user's kernel `{name}`"}
+    origin = origins.get(source, "a generated kernel")
     if not variant.recipe:
         yield f"It was reduced from {origin}, with no mutation."
         return

@@ -4,7 +4,7 @@ import ast
 import textwrap
 
 from ..campaign import Setting
-from ..case import Alias, Buffer, Case
+from ..case import Case
 from ..mutations import Variant
 from ..oracle import Kind, Lane
 from ..oracle.compare import Mismatch
@@ -12,9 +12,10 @@ from ..reference import Evaluation
 from ..stacks import Target
 from ..stacks.worker.shim import INDEX_SHIM
 from ..triage import Finding
-from .literals import number
+from .parts import ENDING, TARGET_IMPORT, allocator, call, driver, empty_tensors, indented
 from .preamble import preamble
-from .tensors import alias_lines, tensor_lines, torch_type
+from .slow_script import slow_script
+from .tensors import tensor_lines
 
 _TENSOR = """\
 def tensor(values, dtype):
@@ -72,19 +73,6 @@ _WATCHDOG = """\
 """
 
 _COMPILE = '''\
-class Driver:
-    """Lets the JIT specialise and compile with no GPU."""
-
-    def get_current_device(self):
-        return 0
-
-    def get_current_stream(self, device=None):
-        return 0
-
-    def get_current_target(self):
-        return GPUTarget({target})
-
-
 def compile_kernel():
     os.setpgid(0, 0)
     triton.runtime.driver.set_active(Driver())
@@ -98,15 +86,29 @@ def compile_kernel():
         raise
 
 
+def resident_bytes(pid):
+    """Of a process and of what it has started, such as ptxas."""
+    try:
+        with open(f"/proc/{{pid}}/statm") as statm, open(f"/proc/{{pid}}/task/{{pid}}/children") as children:
+            own = int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            return own + sum(map(resident_bytes, children.read().split()))
+    except OSError:
+        return 0
+
+
 def main():
-    # In a child process, since the compiler may abort or hang.
+    # In a child process, since the compiler may abort, hang or eat all memory.
     child = multiprocessing.get_context("fork").Process(target=compile_kernel)
     child.start()
-    child.join({seconds:g})
-    if child.exitcode is None:
-        os.killpg(child.pid, signal.SIGKILL)
-        print("expected the kernel to compile; actual: no end after {seconds:g} s\\nFAIL")
-        return 1
+    end = time.monotonic() + {seconds:g}
+    while child.exitcode is None:
+        late = time.monotonic() > end
+        if late or resident_bytes(child.pid) > {gibibytes:g} * 2**30:
+            os.killpg(child.pid, signal.SIGKILL)
+            limit = "no end after {seconds:g} s" if late else "more than {gibibytes:g} GiB of memory"
+            print(f"expected the kernel to compile; actual: {{limit}}\\nFAIL")
+            return 1
+        child.join(0.1)
     if child.exitcode not in (0, 2):
         print(f"expected the kernel to compile; actual: exit code {{child.exitcode}}\\nFAIL")
         return 1
@@ -115,7 +117,6 @@ def main():
     return child.exitcode
 '''
 
-_ENDING = 'if __name__ == "__main__":\n    sys.exit(main())\n'
 _TEST = """\
 def test_kernel():
     status = main()
@@ -135,13 +136,15 @@ def finding_script(finding: Finding, setting: Setting) -> str:
     about = [finding.title, f"Found by tritonfuzz with Triton {profile.versions['Triton']}, {where}."]
     if failure.kind.lane is Lane.COMPILE:
         assert failure.target
+        if failure.gap:
+            return slow_script(about, failure.gap, failure.target, setting)
         return _compile_script(about, failure.case, failure.target, setting)
     return _launch_script(about, failure.case, finding.evaluation, setting, failure.kind, failure.mismatch)
 
 
 def as_test(script: str) -> str:
     """The same script as a pytest module."""
-    module = script.removesuffix(_ENDING).replace("import torch\n", "import pytest\nimport torch\n", 1)
+    module = script.removesuffix(ENDING).replace("import torch\n", "import pytest\nimport torch\n", 1)
     if "sys." not in module:
         module = module.replace("import sys\n", "", 1)
     return module + _TEST
@@ -190,13 +193,13 @@ def _launch_script(
     main = _LAUNCH.format(
         missing=missing,
         watchdog=watchdog,
-        make=_indented([*_allocator(case, "DEVICE"), *lines.make]),
-        launch=_call(f"{case.program.kernel.name}[{case.launch.grid_size}]", case),
+        make=indented([*allocator(case), *lines.make]),
+        launch=call(f"{case.program.kernel.name}[{case.launch.grid_size}]", case),
         wait=wait if kind is Kind.DEVICE_FAULT else "",
         refusals="triton.CompilationError"
         if kind is Kind.INTERPRETER
         else "triton.CompilationError | triton.OutOfResources",
-        check=_indented(lines.check),
+        check=indented(lines.check),
     )
     if "NAN" in main or "INF" in main:
         after.insert(1, 'INF, NAN = float("inf"), float("nan")')
@@ -205,42 +208,18 @@ def _launch_script(
         modules.remove("os")
     head = preamble(about, case, modules, before, [], setting)
     return "\n\n".join(
-        [f"{head}\n" + "\n".join(after).rstrip() + "\n", case.program.text, _TENSOR, check, main, _ENDING]
+        [f"{head}\n" + "\n".join(after).rstrip() + "\n", case.program.text, _TENSOR, check, main, ENDING]
     )
 
 
 def _compile_script(about: list[str], case: Case, target: Target, setting: Setting) -> str:
-    make = [
-        f"{name} = torch.empty({buffer.span + buffer.offset}, dtype={torch_type(buffer)})"
-        + f"[{buffer.offset}:]" * bool(buffer.offset)
-        for name, buffer in case.launch.buffers.items()
-    ]
-    make += alias_lines(case)
-    if target.backend == "hip":
-        make.insert(0, 'os.environ.setdefault("TRITON_HIP_LLD_PATH", "/bin/true")  # Nothing needs linking.')
     main = _COMPILE.format(
-        target=f"{target.backend!r}, {target.arch!r}, {target.warp_size}".replace("'", '"'),
-        make=_indented(make),
-        call=_call(f"{case.program.kernel.name}.run", case, "grid=(1,)", "warmup=True"),
+        make=indented(empty_tensors(case, target)),
+        call=call(f"{case.program.kernel.name}.run", case, "grid=(1,)", "warmup=True"),
         seconds=2 * setting.limits.compile_seconds + 5,
+        gibibytes=setting.limits.memory_bytes / 2**30,
     )
-    imports = ["from triton.backends.compiler import GPUTarget"]
-    head = preamble(about, case, ["multiprocessing", "os", "signal", "sys"], [], imports, setting)
-    return "\n\n".join([head, case.program.text, main, _ENDING])
-
-
-def _allocator(case: Case, device: str) -> list[str]:
-    if "make_tensor_descriptor" not in case.program.text:
-        return []
-    return [f"triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device={device}))"]
-
-
-def _call(function: str, case: Case, *extra: str) -> str:
-    arguments = [case.launch[name] for name in case.program.parameters]
-    texts = [a.name if isinstance(a, Buffer | Alias) else number(a.value) for a in arguments]
-    options = (f"{name}={value!r}" for name, value in case.launch.options.items())
-    return f"{function}({', '.join([*texts, *extra, *options])})"
-
-
-def _indented(lines: list[str]) -> str:
-    return "\n".join(f"    {line}" for line in lines)
+    head = preamble(
+        about, case, ["multiprocessing", "os", "signal", "sys", "time"], [], [TARGET_IMPORT], setting
+    )
+    return "\n\n".join([head, case.program.text, driver(target), main, ENDING])

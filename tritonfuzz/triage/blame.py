@@ -76,14 +76,14 @@ def _stage(name: str) -> Stage:
     return _STAGES.get(name, Stage.LLVM)
 
 
-def _trace(failure: Failure, judge: Judge, seconds: float | None = None) -> tuple[Verdict, Trace]:
+def traced(failure: Failure, judge: Judge, seconds: float | None = None) -> tuple[Verdict, Trace]:
     assert failure.target
     with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
         verdict = judge.compile(failure.case, failure.target, seconds, Alteration(trace=Path(folder)))
         return verdict, read_trace(Path(folder))
 
 
-def _at(step: Step, how: str) -> Blame:
+def at_step(step: Step, how: str) -> Blame:
     return Blame(_stage(step.stage), step.name, how, step.before, step.after, step.pipeline, step.reproducer)
 
 
@@ -93,12 +93,12 @@ def _given(trace: Trace, stage: str) -> str:
 
 
 def _blame_crash(failure: Failure, judge: Judge) -> Blame:
-    verdict, trace = _trace(failure, judge)
+    verdict, trace = traced(failure, judge)
     place, stage = failure.identity.place, trace.stage
     if verdict.failure and verdict.failure.kind is failure.kind:
         last = trace.steps[-1] if trace.steps else None
         if last and last.ended is None and place in (last.name, stage):
-            return _at(
+            return at_step(
                 last, f"With the passes run one by one, the compiler crashed in {last.name or last.adder}."
             )
         if place == stage:
@@ -116,7 +116,7 @@ def _blame_hang(failure: Failure, judge: Judge, deadline: float) -> Blame:
     """The pass that is running when time is up may have only just begun, so the slowest is looked at."""
     limit = judge.workers.limits.compile_seconds
     seconds = min(limit, max(deadline - time.time(), limit / 4))
-    trace = _trace(failure, judge, seconds)[1]
+    trace = traced(failure, judge, seconds)[1]
 
     def spent(step: Step) -> float:
         return (seconds if step.ended is None else step.ended) - step.began
@@ -124,7 +124,7 @@ def _blame_hang(failure: Failure, judge: Judge, deadline: float) -> Blame:
     slowest = max(trace.steps, key=spent, default=None)
     if slowest and spent(slowest) > seconds / 2:
         did = "hung in" if slowest.ended is None else "spent most of its time in"
-        return _at(
+        return at_step(
             slowest, f"With the passes run one by one, the compiler {did} {slowest.name or slowest.adder}."
         )
     place = failure.identity.place
@@ -189,7 +189,7 @@ class _Search:
             how = "The interpreter, which shares only the front end, is wrong in the same way."
             return Blame(Stage.FRONT_END, "", how)
         self._repeats = _STEADY_REPEATS if len(failures) == runs else _FLAKY_REPEATS
-        trace = _trace(self._failure, self._judge)[1]
+        trace = traced(self._failure, self._judge)[1]
         remedies = list(_remedies(trace))
         cures = [remedy for remedy in remedies if self._cures(remedy.alteration)]
         if cures:
@@ -253,6 +253,6 @@ class _Search:
                 break
             guilty = step
         layouts = ", though it chooses layouts, so the error may lie in their lowering"
-        return _at(
+        return at_step(
             guilty, f"Skipping {cure.name} cures the {what}{layouts * bool(_LAYOUTS.search(guilty.adder))}."
         )

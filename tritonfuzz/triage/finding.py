@@ -110,6 +110,11 @@ class Finding:
     """The seed whose own Python and JAX references agree with the reference on the unmutated case."""
 
     @property
+    def failing(self) -> Case:
+        """The reduced case; or for slow code, the slow one of the pair."""
+        return self.failure.gap.slow.case if self.failure.gap else self.failure.case
+
+    @property
     def title(self) -> str:
         identity, needs = self.signature.identity, ", ".join(self.signature.essential) or "a plain copy"
         if identity.standing:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ..case import Case
 from ..mutations import Variant, replay
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Opinions
+from ..oracle.slow import timed
 from ..oracle.standing import STANDING_FAULTS
 from ..reference import evaluate
 from .blame import blame
@@ -14,7 +15,8 @@ from .nearby import nearby
 from .problem import Budget, Problem
 from .reduce import shrink_case, shrink_recipe
 from .signature import Signature
-from .twin import find_twin
+from .slow_blame import blame_slowness
+from .twin import Twin, find_twin
 
 _RERUNS = {Lane.COMPILE: 3, Lane.DEVICE: 10, Lane.INTERPRETER: 1}
 _BLAME_SECONDS = 20
@@ -35,18 +37,13 @@ class Reduction:
     def others(self) -> list[Suspect]:
         """Different failures met on the way."""
         dialect = self.problem.dialect
-        return [
-            Suspect(Signature.of_suspect(other, dialect), Variant(other.case, (), other.case), other.target)
-            for other in self.problem.others.values()
-        ]
+        return [Suspect.of(other, dialect) for other in self.problem.others.values()]
 
     @property
     def unfinished(self) -> Suspect:
         """The suspect from which a later reduction goes on."""
         failure = self.problem.failure
-        return Suspect(
-            Signature.of_suspect(failure, self.problem.dialect), self.variant, failure.target, failure.case
-        )
+        return replace(Suspect.of(failure, self.problem.dialect, self.variant), best=failure.case)
 
 
 def investigate(suspect: Suspect, judge: Judge, opinions: Opinions, budget: Budget) -> Finding | None:
@@ -73,14 +70,34 @@ def reduce(suspect: Suspect, judge: Judge, budget: Budget) -> Reduction | None:
     if hangs and problem.failure is not unreduced and not _rerun(problem.failure, judge)[0]:
         # The reducer took slowness for a hang.
         problem, minimal = Problem(judge, unreduced, budget), False
+    if problem.failure.gap:
+        kept = _timed(problem.failure, judge) or (
+            unreduced is not problem.failure and _timed(unreduced, judge)
+        )
+        if not kept:
+            return None
+        minimal &= kept.case is problem.failure.case
+        problem.failure = kept
+        if kept.case is not problem.case:
+            problem = Problem(judge, kept, budget)
     return Reduction(problem, variant, (len(failures), runs), minimal, compiles)
+
+
+def _timed(failure: Failure, judge: Judge) -> Failure | None:
+    """None if the clock refutes the gap. The reducer goes by the estimate, and may have lost it."""
+    assert failure.gap and failure.target
+    gap = timed(failure.gap, failure.target, judge.workers, judge.profile)
+    return None if gap.refuted else replace(failure, gap=gap)
 
 
 def blamed(reduction: Reduction) -> Finding:
     """A finding with its id, and no more evidence than that takes."""
     problem = reduction.problem
     failure, evaluation = problem.failure, problem.evaluation
-    culprit = blame(failure, evaluation, problem.judge, time.time() + _BLAME_SECONDS)
+    if failure.gap:
+        culprit = blame_slowness(failure, problem.judge)
+    else:
+        culprit = blame(failure, evaluation, problem.judge, time.time() + _BLAME_SECONDS)
     signature = Signature.of_reduced(failure, problem.dialect, culprit.pass_name or culprit.stage.value)
     variant, rate, minimal = reduction.variant, reduction.rate, reduction.minimal
     return Finding(signature, failure, evaluation, variant, rate, minimal, reduction.compiles, culprit)
@@ -89,6 +106,9 @@ def blamed(reduction: Reduction) -> Finding:
 def with_evidence(finding: Finding, reduction: Reduction, opinions: Opinions) -> Finding:
     problem, failure, variant = reduction.problem, finding.failure, finding.variant
     judge = problem.judge
+    if gap := failure.gap:
+        near = tuple(nearby(failure, judge, time.time() + _EVIDENCE_SECONDS))
+        return replace(finding, twin=gap.fast and Twin(gap.fast.case, gap.why), nearby=near)
     if failure.kind is not Kind.COMPILE_HANG:
         finding = replace(
             finding,
@@ -107,7 +127,8 @@ def _rerun(failure: Failure, judge: Judge) -> tuple[list[Failure], int]:
     """The runs that failed in the same way, and the number of runs."""
     evaluation = evaluate(failure.case, judge.dialect)
     # Each fault costs a device worker its context.
-    runs = {Kind.COMPILE_HANG: 1, Kind.DEVICE_FAULT: 2}.get(failure.kind, _RERUNS[failure.kind.lane])
+    fewer = {Kind.COMPILE_HANG: 1, Kind.SLOW_CODE: 1, Kind.DEVICE_FAULT: 2}
+    runs = fewer.get(failure.kind, _RERUNS[failure.kind.lane])
     again = (judge.retry(failure, failure.case, evaluation).failure for _ in range(runs))
     return [other for other in again if other and other.identity == failure.identity], runs
 

@@ -2,7 +2,6 @@
 
 import ast
 import copy
-import itertools
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -11,9 +10,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..case import Alias, Buffer, Case, Scalar, site_of
+from ..case import Case, site_of
 from ..errors import CannotRun
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
+from ..oracle.fingerprint import fingerprint
 from ..oracle.harden import harden, relies_on_custom
 from ..oracle.judge import Run
 from ..reference import Evaluation, Facts, Unevaluable, evaluate, survey
@@ -22,6 +22,8 @@ from .size import size
 
 HANG_SHARE = 1 / 8
 """Of the compile limit: a candidate that takes this long is taken to hang, until the final check."""
+_AMPLE_GAP = 2.0
+"""Slow code may shrink until its estimated ratio is this. A smaller gap must keep its size."""
 
 
 class OutOfTime(Exception):
@@ -44,12 +46,29 @@ class _Enough(Exception):
     pass
 
 
+@dataclass
+class _Rehearsal:
+    """Collects the candidates of a pass, from the one that the real pass has come to."""
+
+    first: Hashable
+    most: int
+    wanted: dict[Hashable, Run] = field(default_factory=dict)
+
+    def note(self, key: Hashable, run: Run) -> None:
+        if self.wanted or key == self.first:
+            self.wanted[key] = run
+        if len(self.wanted) == self.most:
+            raise _Enough
+
+
 class Problem:
     def __init__(self, judge: Judge, failure: Failure, budget: Budget, repeats: int = 1) -> None:
         """A candidate counts as failing if it does so once in `repeats` runs."""
         self.judge, self.dialect = judge, judge.dialect
         self.budget, self.repeats = budget, repeats
         self._launches = failure.kind.lane is not Lane.COMPILE
+        self._sees_data = self._launches or failure.gap is not None
+        self._least_gap = min(0.95 * failure.gap.ratio, _AMPLE_GAP) if failure.gap else 0.0
         self.keeps_dead_code = False
         """Some compiler failures need a value that nothing uses."""
         self.others: dict[Identity, Failure] = {}
@@ -58,9 +77,8 @@ class Problem:
         """Faults of our own, by pass."""
         self._outcomes: dict[Hashable, Failure | None] = {}
         self._step: Callable[[Problem], None] | None = None
-        self._wanted: dict[Hashable, Run] | None = None
+        self._rehearsal: _Rehearsal | None = None
         """Set in a copy that only collects what a pass would try."""
-        self._first: Hashable = None
         self._adopt(failure)
 
     @property
@@ -129,24 +147,22 @@ class Problem:
         return harden(case, evaluation, self.dialect) if self._launches else case
 
     def fails(self, case: Case, evaluation: Evaluation) -> Failure | None:
-        key = self._fingerprint(case)
-        if key not in self._outcomes and self._wanted is not None:
-            # What precedes the first wanted candidate is behind the real pass already.
-            self._wanted[key] = case, evaluation
-            if len(self._wanted) - [*self._wanted, self._first].index(self._first) > len(
-                self.budget.assistants
-            ):
-                raise _Enough
-            return None
+        key = fingerprint(case, self._sees_data)
         if key not in self._outcomes:
-            batch = {key: (case, evaluation)} | self._coming(key)
-            with ThreadPoolExecutor() as threads:
-                judges = self.judge, *self.budget.assistants
-                outcomes = (threads.map if len(batch) > 1 else map)(self._run, judges, batch.values())
-                self._outcomes.update(zip(batch, outcomes, strict=False))
+            if self._rehearsal:
+                self._rehearsal.note(key, (case, evaluation))
+                return None
+            self._try({key: (case, evaluation)} | self._coming(key))
         known = self._outcomes[key]
         # A compile does not see the data, so it may have been made for another case.
-        return replace(known, case=case) if known and known.kind.lane is Lane.COMPILE else known
+        return replace(known, case=case) if known and not self._sees_data else known
+
+    def _try(self, batch: dict[Hashable, Run]) -> None:
+        """One candidate for each judge."""
+        with ThreadPoolExecutor() as threads:
+            judges = self.judge, *self.budget.assistants
+            outcomes = (threads.map if len(batch) > 1 else map)(self._run, judges, batch.values())
+            self._outcomes.update(zip(batch, outcomes, strict=False))
 
     def passes(self, case: Case, evaluation: Evaluation) -> bool:
         return self.judge.retry(self.failure, case, evaluation, self._seconds).result is Result.PASSED
@@ -160,30 +176,17 @@ class Problem:
         """The candidates that the pass will try after this one, if none of them fails."""
         if not self.budget.assistants or self._step is None:
             return {}
-        rehearsal = copy.copy(self)
-        rehearsal._wanted, rehearsal._first = {}, key
+        understudy = copy.copy(self)
+        understudy._rehearsal = rehearsal = _Rehearsal(key, 1 + len(self.budget.assistants))
         with suppress(_Enough):
-            self._step(rehearsal)
-        return dict(itertools.dropwhile(lambda item: item[0] != key, rehearsal._wanted.items()))
+            self._step(understudy)
+        return rehearsal.wanted
 
     def _run(self, judge: Judge, run: Run) -> Failure | None:
         for _ in range(self.repeats):
             failure = judge.retry(self.failure, *run, self._seconds).failure
             if failure and failure.identity == self.failure.identity:
-                return failure
+                return None if failure.gap and failure.gap.ratio < self._least_gap else failure
             if failure and failure.kind is not Kind.COMPILE_HANG and not failure.identity.standing:
                 self.others.setdefault(failure.identity, failure)
         return None
-
-    def _fingerprint(self, case: Case) -> Hashable:
-        runs = self._launches
-        parts: list[Hashable] = [case.program.text, repr(case.launch.options), runs and case.launch.grid_size]
-        for argument in case.launch.arguments:
-            if isinstance(argument, Buffer):
-                contents = argument.data is not None and argument.data.tobytes()
-                parts.append((argument.dtype, argument.offset, runs and (argument.span, hash(contents))))
-            elif isinstance(argument, Scalar) and not runs:
-                parts.append(argument.specialisation)
-            else:
-                parts.append(argument if isinstance(argument, Alias) else repr(argument.value))
-        return tuple(parts)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from .costs import Compiled, Costs
+from .costs import Compiled, Costs, Uncoalesced
 
 
 class Text(StrEnum):
     TTGIR = "the TTGIR"
     LOOPS = "the TTGIR's loops"
+    LAYOUTS = "the TTGIR with its layouts"
     ASSEMBLY = "the assembly"
 
 
@@ -26,14 +27,31 @@ class Sign:
     """The larger count is at least this many times the smaller."""
 
     def lines(self, compiled: Compiled) -> list[str]:
-        module = compiled.module
-        text = {Text.TTGIR: module.text, Text.LOOPS: module.loops}.get(self.text, compiled.code.assembly)
-        pattern = re.compile(self.pattern)
-        return [line.strip() for line in text.splitlines() if pattern.search(line)]
+        match self.text:
+            case Text.ASSEMBLY:
+                text = compiled.code.assembly
+            case Text.LOOPS:
+                text = compiled.module.loops
+            case Text.LAYOUTS:
+                text = compiled.module.written_out
+            case Text.TTGIR:
+                text = compiled.module.text
+        return [line.strip() for line in filter(re.compile(self.pattern).search, text.splitlines())]
 
     def shows(self, slow: Compiled, fast: Compiled) -> bool:
         few, many = (len(self.lines(side)) for side in ((slow, fast) if self.fewer else (fast, slow)))
         return many > few and many >= self.factor * few
+
+
+def crosswise_sign(waste: Uncoalesced) -> Sign:
+    """Accesses like the wasteful one, whose threads do not run along its contiguous axis."""
+    kind, shape = waste.access.kind, "x".join(map(str, waste.access.shape))
+    op = {"load": "load|async_copy_global_to_local", "store": "store", "atomic": r"atomic_\w+"}[kind]
+    return Sign(
+        f"{kind}s of {shape} tiles whose threads do not run along axis {waste.axis}",
+        Text.LAYOUTS,
+        rf"\.(buffer_)?({op})(_to_local)? .*?tensor<{shape}x[^#]*#[^>]*order = \[(?!{waste.axis})",
+    )
 
 
 @dataclass(frozen=True)
@@ -50,6 +68,16 @@ SPILL_BYTES = 128
 
 UNCOALESCED = Cause("uncoalesced access", None, lambda slow, fast: slow.lines >= 1.5 * fast.lines)
 SPILLS = Cause("register spills", None, lambda slow, fast: slow.spilled >= 2 * fast.spilled + SPILL_BYTES)
+NARROW = Cause(
+    "narrow global accesses",
+    Sign(
+        "global accesses",
+        Text.ASSEMBLY,
+        r"\b(ld|st|atom|red)\S*\.global|cp\.async\.c[ag]|^\s(buffer|global)_(load|store|atomic)",
+        factor=2,
+    ),
+    lambda slow, fast: slow.requests >= 2 * fast.requests,
+)
 LOOP_CONVERSION = Cause(
     "layout conversion in a loop",
     Sign("layout conversions", Text.LOOPS, r"convert_layout"),
@@ -63,16 +91,7 @@ CAUSES = (
         lambda slow, fast: slow.matrix < fast.matrix,
     ),
     UNCOALESCED,
-    Cause(
-        "narrow global accesses",
-        Sign(
-            "global accesses",
-            Text.ASSEMBLY,
-            r"\b(ld|st|atom|red)\S*\.global|cp\.async\.c[ag]|^\s(buffer|global)_(load|store|atomic)",
-            factor=2,
-        ),
-        lambda slow, fast: slow.requests >= 2 * fast.requests,
-    ),
+    NARROW,
     Cause(
         "lost pipelining",
         Sign("loads fetched ahead", Text.LOOPS, r"global_to_local|load_to_local|local_store", fewer=True),

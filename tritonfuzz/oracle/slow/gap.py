@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ...case import Case
 from ...stacks.timing import Timing
-from .causes import CAUSES, SPILL_BYTES, UNCOALESCED, Cause
+from .causes import CAUSES, SPILL_BYTES, UNCOALESCED, Cause, Sign, crosswise_sign
 from .costs import Compiled, Costs, Uncoalesced, costs_of, uncoalesced
 from .model import estimate
 from .usage import Usage
@@ -37,6 +37,17 @@ class Gap:
     timing: Timing | None = None
     untimed: str = "there is no GPU for this target"
     """Why `timing` is None."""
+
+    @property
+    def sign(self) -> Sign | None:
+        """None for spills."""
+        return crosswise_sign(self.waste) if self.waste else self.cause.sign
+
+    @property
+    def lines(self) -> list[str]:
+        """Those of the slow kernel that bear the sign."""
+        lines = self.sign.lines(self.slow.compiled) if self.sign else []
+        return [line for line in lines if not self.waste or line.endswith(f"({self.waste.access.place})")]
 
     @property
     def refuted(self) -> bool:

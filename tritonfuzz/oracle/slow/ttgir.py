@@ -80,6 +80,11 @@ class Module:
         return "\n".join(in_loops(self.text)) if _LOOP.search(self.text) else ""
 
     @cached_property
+    def written_out(self) -> str:
+        """With each blocked layout in the place of its name."""
+        return re.sub(r"#blocked\d*\b(?! =)", lambda name: self.alias(name[0]), self.text)
+
+    @cached_property
     def warps(self) -> int:
         found = re.search(r'num-warps" = (\d+)', self.text)
         return int(found[1]) if found else 4
