@@ -1,0 +1,219 @@
+"""Real kernels: how many the reference evaluates, and whether `check` raises a false alarm on them.
+
+The workloads run Liger-Kernel, flash-linear-attention and torch.compile under capture. A kernel is evaluated
+in full if every program of each of its launches has a meaning, with no opaque call. On a device, every
+launch is then checked, and after them autotune configurations and variants until the time is up. The
+libraries are taken to be right, so each alarm counts as false. The interpreter is left out.
+"""
+
+import argparse
+import ast
+import itertools
+import json
+import os
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from tritonfuzz.case import Case
+from tritonfuzz.case.stored import dump_case
+from tritonfuzz.check import Request
+from tritonfuzz.check.bench import Bench, Work
+from tritonfuzz.check.crew import Crew, Task
+from tritonfuzz.check.examine import examine, vary
+from tritonfuzz.choices import SeededChoices
+from tritonfuzz.oracle import Kind, Lane, Result
+from tritonfuzz.reference import Unevaluable, evaluate, survey
+from tritonfuzz.sources.capture import Captured, capture
+from tritonfuzz.stacks import Profile, Stack
+
+from .harness import figure, share
+from .workloads import SCRIPTS, install
+
+_GOALS = {("liger", "fla"): 40, ("compiled",): 8}
+"""Kernels to capture."""
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tritonfuzz" / "libraries"
+
+
+@dataclass(frozen=True, eq=False)
+class Launched:
+    workload: str
+    captured: Captured
+
+    @property
+    def kernel(self) -> str:
+        return f"{self.workload}:{self.captured.name}"
+
+
+def _operators(workload: str) -> list[str]:
+    functions = ast.parse(SCRIPTS[workload].read_text(encoding="utf-8")).body
+    return [f.name for f in functions if isinstance(f, ast.FunctionDef) and f.decorator_list]
+
+
+def _capture(workloads: Sequence[str], stack: Stack, profile: Profile, jobs: int) -> list[Launched]:
+    """A device compiles each launch as its script meets it, so the operators are shared among processes."""
+    parts = max(1, jobs // len(workloads))
+    shares = [(w, ops) for w in workloads for i in range(parts) if (ops := _operators(w)[i::parts])]
+    with ThreadPoolExecutor(jobs) as threads:
+        runs = threads.map(
+            lambda s: capture([str(SCRIPTS[s[0]]), *s[1]], stack, dialect=profile.dialect), shares
+        )
+    distinct = {}
+    for (workload, operators), run in zip(shares, runs, strict=True):
+        if run.trouble:
+            print(f"  {' '.join(operators)}: {run.trouble}\n{run.output[-1500:]}")
+        for name, reason in run.skipped:
+            print(f"  {name} was skipped, since {reason}")
+        for captured in run.launches:
+            launch = captured.case.launch
+            numbers = [a.value for a in (*launch.scalars.values(), *launch.constexprs.values())]
+            types = [b.dtype.name for b in launch.buffers.values()]
+            distinct[repr((captured.case.program.text, numbers, types))] = Launched(workload, captured)
+    return list(distinct.values())
+
+
+def _measure(case: Case, bench: Bench, work: Work) -> None:
+    try:
+        survey(case, bench.dialect)
+        evaluation = evaluate(case, bench.dialect)
+    except Unevaluable as error:
+        work.notes.append(f"{type(error).__name__}: {error}")
+        return
+    work.notes += ["it makes an opaque call"] * bool(evaluation.opaque)
+    bounded = sum(int(np.sum(out.written & np.isfinite(out.bound))) for out in evaluation.outputs.values())
+    work.counts.update(written=evaluation.written_lanes, bounded=bounded, checked=evaluation.checked_lanes)
+
+
+def _report_evaluation(launches: list[Launched], works: list[Work]) -> bool:
+    lanes: Counter[str] = Counter()
+    problems = defaultdict(list)
+    for launched, work in zip(launches, works, strict=True):
+        lanes.update(work.counts)
+        problems[launched.kernel] += work.notes + work.errors
+    met = True
+    for workloads, goal in _GOALS.items():
+        kernels = [kernel for kernel in problems if kernel.partition(":")[0] in workloads]
+        if kernels:
+            label = f"kernels captured from {' and '.join(workloads)}"
+            met &= figure(label, str(len(kernels)), f"at least {goal}", len(kernels) >= goal)
+    figure("distinct launches", str(len(launches)))
+    met &= share(
+        "kernels evaluated in full", sum(not found for found in problems.values()), len(problems), 0.9
+    )
+    share("written lanes that have a bound", lanes["bounded"], lanes["written"])
+    share("written lanes that are checked", lanes["checked"], lanes["written"])
+    figure("time to evaluate them", f"{lanes['cpu/total']:.1f} s")
+    for kernel, found in problems.items():
+        for problem in dict.fromkeys(found):
+            print(f"    {kernel}: {problem}")
+    return met
+
+
+def _keeping(task: Task, case: Case, stem: Path, bench: Bench, work: Work) -> None:
+    """Runs a task, and leaves each alarm in `work.notes` and in files: its case, and the device's memory."""
+    with work.surviving(case):
+        task(bench, work)
+    work.notes = ["\n      ".join(found.bug.lines()) for found in work.findings if found.bug]
+    for number, suspect in enumerate(work.suspects):
+        failure, path = suspect.failure, stem.with_name(f"{stem.name}-{number}")
+        if failure.kind is Kind.SLOW_CODE:
+            continue
+        path.with_suffix(".json").write_text(json.dumps(suspect.dump()), encoding="utf-8")
+        again = ""
+        if failure.kind is Kind.WRONG_RESULT:
+            verdict = bench.judge.retry(failure, failure.case, evaluate(failure.case, bench.dialect))
+            again = f"; again: {verdict.result} {verdict.reason}"
+            path.with_suffix(".memory").write_bytes(
+                b"".join(bench.judge.workers.launch([failure.case]).memories)
+            )
+        work.notes.append(f"{failure.identity}{again}")
+    if work.notes or work.errors:
+        stem.with_suffix(".case").write_text(json.dumps(dump_case(case)), encoding="utf-8")
+
+
+def check_launches(
+    launches: list[Launched], crew: Crew, profile: Profile, out: Path, jobs: int, deadline: float
+) -> bool:
+    out.mkdir(parents=True, exist_ok=True)
+    choices, bases, numbers = SeededChoices("libraries"), list[tuple[Launched, Case]](), itertools.count()
+
+    def tasks() -> Iterator[tuple[str, Launched, Case, Task]]:
+        for each in launches:
+            yield "launch", each, each.captured.case, partial(examine, each.captured, each.captured.case)
+        others = {each: choices.shuffled(each.captured.configurations) for each in launches}
+        for index in itertools.count():
+            if time.monotonic() > deadline or not bases:
+                return
+            each, base = choices.pick(bases)
+            if others[each] and index % 2:
+                case = others[each].pop()
+                yield "configuration", each, case, partial(examine, each.captured, case)
+            else:
+                yield "variant", each, base, partial(vary, base, index)
+
+    counts: Counter[str] = Counter()
+    running: dict[Future[Work], tuple[str, Launched, Path]] = {}
+    waiting = tasks()
+    while True:
+        for part, each, case, task in itertools.islice(waiting, jobs - len(running)):
+            stem = out / f"{each.captured.name}-{next(numbers)}"
+            running[crew.submit(partial(_keeping, task, case, stem), profile)] = part, each, stem
+        if not running:
+            break
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            (part, each, stem), work = running.pop(future), future.result()
+            bases += [(each, piece) for piece in work.pieces[:1] if part == "launch"]
+            counts.update(work.counts, alarms=len(work.notes), errors=len(work.errors), **{part: 1})
+            counts["compared"] += part == "launch" and work.counts[f"{Lane.DEVICE}/{Result.PASSED}"] > 0
+            counts["warnings"] += len(work.warnings) * (part == "launch")
+            for text in work.notes + work.errors:
+                print(f"    {part} {work.recipe} of {each.kernel} [{stem}]\n      {text}", flush=True)
+    figure("configurations and variants checked", f"{counts['configuration']:,} and {counts['variant']:,}")
+    share("launches whose results were compared", counts["compared"], counts["launch"])
+    figure("warnings on launches", str(counts["warnings"]))
+    for name in sorted(name for name in counts if name.startswith((f"{Lane.DEVICE}/", "unsupported/"))):
+        figure(name[:44], f"{counts[name]:,}")
+    clean = figure("tool errors", str(counts["errors"]), "none", not counts["errors"])
+    return figure("alarms", str(counts["alarms"]), "none", not counts["alarms"]) and clean
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--libraries", type=Path, default=_CACHE, help="a folder that has them, or gets them")
+    parser.add_argument("--only", action="append", choices=SCRIPTS, help="a workload; repeatable")
+    parser.add_argument("--device", default="auto", help="a torch device, or `none`")
+    parser.add_argument("--seconds", type=float, default=75, help="in all, after which no variant is begun")
+    parser.add_argument("--out", type=Path, default=Path("alarms"), help="where alarms are kept")
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
+    options, started = parser.parse_args(argv), time.monotonic()
+    path = [str(install(options.libraries).resolve()), *filter(None, [os.environ.get("PYTHONPATH")])]
+    stack = Stack(device=options.device, environment={"PYTHONPATH": os.pathsep.join(path)})
+    request = Request((), options.out, stack, jobs=options.jobs, interpreter=False)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache, Crew(request, Path(cache)) as crew:
+        profile = replace(crew.probe(), interpreter_problem="it is left out")
+        print(
+            f"Triton {profile.versions['Triton']}, {profile.device.model if profile.device else 'no device'}"
+        )
+        launches = _capture(options.only or list(SCRIPTS), stack, profile, options.jobs)
+        figure("time to probe and capture", f"{time.monotonic() - started:.0f} s")
+        measuring = [crew.submit(partial(_measure, each.captured.case), profile) for each in launches]
+        met = _report_evaluation(launches, [future.result() for future in measuring])
+        if profile.device:
+            met &= check_launches(
+                launches, crew, profile, options.out, options.jobs, started + options.seconds
+            )
+    return int(not met)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
