@@ -1,11 +1,15 @@
 """Numbers and lists as a script writes them."""
 
+import itertools
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 WIDTH = 100
+_LONG = 128
+_LONGEST_PERIOD = 512
+_RUN = 16
 
 
 def number(value: Any) -> str:
@@ -18,14 +22,31 @@ def listed(values: Sequence[Any], indent: int = 4, lead: int = 0) -> str:
     """A list expression that starts `lead` columns into a line indented by `indent`."""
     texts = [number(value) for value in values]
     if len(texts) > 8:
-        if len(set(texts)) == 1:
-            return f"[{texts[0]}] * {len(texts)}"
         first = values[0]
         if type(first) is int and list(values) == list(range(first, first + len(values))):
             return f"list(range({f'{first}, ' * bool(first)}{first + len(values)}))"
-        for period in range(2, 9):
-            if not len(texts) % period and texts == texts[:period] * (len(texts) // period):
-                return f"[{', '.join(texts[:period])}] * {len(texts) // period}"
+        if period := _period(texts):
+            times, rest = divmod(len(texts), period)
+            repeated = f"{_bracketed(texts[:period], indent, lead)} * {times + bool(rest)}"
+            return f"({repeated})[:{len(texts)}]" if rest else repeated
+    return _bracketed(list(_with_runs(texts)), indent, lead)
+
+
+def _period(texts: list[str]) -> int | None:
+    """A short list repeats only in whole, short parts."""
+    long = len(texts) > _LONG
+    periods = range(1, min(_LONGEST_PERIOD, len(texts) // 2) + 1 if long else 9)
+    fitting = (p for p in periods if (long or not len(texts) % p) and texts[p : 2 * p] == texts[:p])
+    return next((period for period in fitting if texts[period:] == texts[:-period]), None)
+
+
+def _with_runs(texts: list[str]) -> Iterator[str]:
+    for text, run in itertools.groupby(texts):
+        count = len(list(run))
+        yield from [f"*[{text}]*{count}"] if count >= _RUN and len(texts) > _LONG else [text] * count
+
+
+def _bracketed(texts: list[str], indent: int, lead: int) -> str:
     flat = ", ".join(texts)
     if indent + lead + len(flat) + 2 <= WIDTH:
         return f"[{flat}]"

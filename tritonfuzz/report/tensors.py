@@ -46,12 +46,8 @@ def tensor_lines(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) 
         lead = guard + buffer.offset
         at = (buffer.positions.ravel() + lead).tolist()
         initial = _initial(buffer, expected, at, lead + buffer.span + guard)
-        storage = f"{name}_storage" if lead else name
-        whole = [int(v) for v in initial] if _whole_numbers(initial) else initial
-        call = f"{storage} = tensor("
-        make.append(f"{call}{listed(whole, lead=len(call) + 20)}, {torch_type(buffer)})")
-        if lead:
-            make.append(f"{name} = {storage}[{lead}:]")
+        storage = _storage(case, name, lead)
+        make += _made(buffer, storage, initial, lead)
         if guarded or (expected is not None and (mismatch is None or mismatch.buffer == name)):
             wanted, bounds = _wanted(buffer, expected, initial, at, mismatch)
             check.append(f"expected = {listed(wanted, lead=11)}")
@@ -60,6 +56,31 @@ def tensor_lines(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) 
             check.append(f'ok &= check("{name}", {storage}, expected{", bounds" * bool(bounds)})')
             bounded |= bool(bounds)
     return Lines(make + alias_lines(case), check, bounded)
+
+
+def make_lines(case: Case) -> list[str]:
+    """For a script that expects no particular values."""
+    lines = []
+    for name, buffer in case.launch.buffers.items():
+        at = (buffer.positions.ravel() + buffer.offset).tolist()
+        initial = _initial(buffer, None, at, buffer.offset + buffer.span)
+        lines += _made(buffer, _storage(case, name, buffer.offset), initial, buffer.offset)
+    return lines + alias_lines(case)
+
+
+def _storage(case: Case, name: str, lead: int) -> str:
+    """The variable for all of a buffer's memory, of which its pointer leaves out the first elements."""
+    storage = name
+    while lead and storage in case.launch:
+        storage += "_storage"
+    return storage
+
+
+def _made(buffer: Buffer, storage: str, initial: list[Any], lead: int) -> list[str]:
+    whole = [int(v) for v in initial] if _whole_numbers(initial) else initial
+    call = f"{storage} = tensor("
+    made = f"{call}{listed(whole, lead=len(call) + 20)}, {torch_type(buffer)})"
+    return [made, *[f"{buffer.name} = {storage}[{lead}:]"] * bool(lead)]
 
 
 def alias_lines(case: Case) -> list[str]:
@@ -71,7 +92,9 @@ def alias_lines(case: Case) -> list[str]:
             start = alias.offset // dtype.numpy.itemsize
             lines.append(f"{name} = {alias.of}" + f"[{start}:]" * bool(start))
         else:
-            lines.append(f"{name} = {alias.of}.view(torch.uint8)[{alias.offset}:].view({torch_type(alias)})")
+            # Only the address matters, and the rest of the buffer may not divide into the other type.
+            first = f"[{alias.offset}:{alias.offset + alias.dtype.numpy.itemsize}]"
+            lines.append(f"{name} = {alias.of}.view(torch.uint8){first}.view({torch_type(alias)})")
     return lines
 
 

@@ -37,7 +37,9 @@ def without_unused(case: Case) -> Case:
         else:
             unused[site_of(node)] = []
     case = case.edited(unused) if unused else case
-    idle = set(program.parameters) - reads(*program.kernel.body)
+    idle = {argument.name for argument in case.launch.arguments} - reads(*program.kernel.body)
+    owners = {alias.of for alias in case.launch.aliases.values() if alias.name not in idle}
+    idle -= owners - set(program.parameters)
     if not idle:
         return case
     return with_plain_grid(case).without_arguments(*idle)

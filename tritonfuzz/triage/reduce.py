@@ -20,6 +20,7 @@ _OPENING: tuple[Pass, ...] = (
     statements.drop_dead_code,
     statements.keep_wrong_output,
     launch.reset_options,
+    launch.separate_aliases,
     isolate_an_operation,
     inlining.fold_constants,
     statements.run_one_program,
@@ -48,12 +49,14 @@ _ROUND: tuple[Pass, ...] = (
     expressions.overwrite_updates,
     expressions.simplify_expressions,
     launch.shrink_numbers,
+    launch.shrink_large_numbers,
+    launch.separate_aliases,
     launch.reset_options,
     launch.use_plain_types,
     statements.drop_dead_code,
 )
 
-_CLOSING: tuple[Pass, ...] = (launch.trim_buffers, launch.simplify_data, polish)
+_CLOSING: tuple[Pass, ...] = (launch.launch_again, launch.trim_buffers, launch.simplify_data, polish)
 _CLOSING_SECONDS = 5
 """For each. They run even when time is up, since they make a script readable."""
 

@@ -57,7 +57,7 @@ def size(case: Case) -> tuple[int, ...]:
     return (
         _operations(program.tree) + sum(isinstance(argument, Constexpr) for argument in launch.arguments),
         len(program.statements),
-        len(launch.arguments),
+        len(launch.arguments) + len(launch.aliases),
         len(program.nodes),
         sum(buffer.dtype.name in _EXOTIC for buffer in buffers)
         + sum(isinstance(node, ast.Attribute) and node.attr in _EXOTIC for node in program.nodes),

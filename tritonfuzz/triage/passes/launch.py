@@ -1,20 +1,23 @@
 """Passes that shrink sizes, types, options, buffers and data."""
 
 import ast
-from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ...case import Buffer, Case, DType, Role, Site, dtypes, site_of
+from ...case import Array, Buffer, Case, DType, Role, Site, dtypes, site_of
 from ...case.program import Edit
 from ...case.syntax import changed, expression
 from ...oracle import Lane
 from ..problem import Problem
 from ..size import is_ramp
+from .cutting import PERIOD, is_unlaunched, reached, trimmed, window, with_room
 
 _SHAPED = {"arange", "full", "zeros", "reshape", "view", "broadcast_to", "histogram", "topk"}
+_LARGE = 4096
+_LISTED = 256
+"""Elements that a script can list one by one, and stay readable."""
 
 
 def reset_options(problem: Problem) -> None:
@@ -90,6 +93,7 @@ def flatten_tiles(problem: Problem) -> None:
 
 
 def shrink_numbers(problem: Problem) -> None:
+    """Scalars, and the bounds of loops."""
     for name in list(problem.case.launch.scalars):
         scalar = problem.case.launch.scalars.get(name)
         if scalar and type(scalar.value) is int:
@@ -99,6 +103,28 @@ def shrink_numbers(problem: Problem) -> None:
         for bound in getattr(loop.iter, "args", []):
             if isinstance(bound, ast.Constant) and isinstance(bound.value, int) and bound.value > 2:
                 problem.attempt(problem.case.edited({site_of(bound): ast.Constant(2)}))
+
+
+def shrink_large_numbers(problem: Problem) -> None:
+    """Real strides and lengths are in the thousands, and keep large buffers alive."""
+    if all(buffer.span <= _LARGE for buffer in problem.case.launch.buffers.values()):
+        return
+    for name in list(problem.case.launch.scalars):
+        while (scalar := problem.case.launch.scalars.get(name)) and type(scalar.value) is int:
+            smaller = (replace(scalar, value=value) for value in _fractions(scalar.value))
+            if not any(problem.attempt(problem.case.with_arguments(other)) for other in smaller):
+                break
+    for site in map(site_of, _integers(problem)):
+        while site in problem.case.program:
+            node = problem.case.program[site]
+            smaller_ones = (changed(node, value=value) for value in _fractions(node.value))
+            if not any(problem.attempt(problem.case.edited({site: other})) for other in smaller_ones):
+                break
+
+
+def _fractions(value: int) -> list[int]:
+    """Those that keep its remainder by 16, on which the compiler specialises."""
+    return [value // by // 16 * 16 + value % 16 for by in (16, 2) if value // by >= 32]
 
 
 def use_plain_types(problem: Problem) -> None:
@@ -113,32 +139,50 @@ def retyped(case: Case, old: DType, new: DType) -> Case:
     names = (node for node in case.program.nodes if isinstance(node, ast.Attribute) and node.attr == old.name)
     case = case.edited({site_of(node): changed(node, attr=new.name) for node in names})
     with np.errstate(all="ignore"):
-        return case.with_arguments(
-            *(replace(b, dtype=new) for b in case.launch.buffers.values() if b.dtype is old)
-        )
+        buffers = [replace(b, dtype=new) for b in case.launch.buffers.values() if b.dtype is old]
+    aliases = (
+        replace(alias, dtype=new, offset=alias.offset // old.numpy.itemsize * new.numpy.itemsize)
+        for alias in case.launch.aliases.values()
+        if alias.dtype is old and case.launch.buffers[alias.of].dtype is old
+    )
+    return case.with_arguments(*buffers, *aliases)
 
 
-def _first(buffer: Buffer, count: int) -> Buffer:
-    """The buffer's first elements in memory, as a row."""
-    data = None
-    if buffer.data is not None:
-        data = np.zeros(buffer.span, buffer.dtype.numpy)
-        data[buffer.positions] = buffer.data
-    return replace(buffer, shape=(count,), strides=(), data=None if data is None else data[:count])
+def separate_aliases(problem: Problem) -> None:
+    """Gives a pointer into another's memory a copy of its own."""
+    for name in list(problem.case.launch.aliases):
+        launch = problem.case.launch
+        if (alias := launch.aliases.get(name)) and (owner := launch.buffers[alias.of]).dtype is alias.dtype:
+            start = alias.offset // alias.dtype.numpy.itemsize
+            copy = replace(window(owner, start, owner.span), name=name, offset=(owner.offset + start) % 16)
+            problem.attempt(problem.case.with_launch(launch.with_arguments(copy)))
+
+
+def launch_again(problem: Problem) -> None:
+    """A kernel that was reduced with no launch, for want of a valid one, may have one by now."""
+    if is_unlaunched(problem.case):
+        any(problem.adopt_if_failing(with_room(problem.case, count)) for count in (2**12, 2**16, 2**20))
 
 
 def trim_buffers(problem: Problem) -> None:
     """Cuts each buffer down to the elements that the kernel reaches."""
     for name in list(problem.case.launch.buffers):
-        case = problem.case
-        if buffer := case.launch.buffers.get(name):
-            counts = range(1, buffer.span + 1)
+        if name in problem.case.launch.buffers:
+            problem.attempt(trimmed(problem.case, problem.evaluation, name))
 
-            def fits(count: int, case: Case = case, buffer: Buffer = buffer) -> bool:
-                return problem.valid(case.with_arguments(_first(buffer, count))) is not None
 
-            least = buffer.span if not fits(buffer.span - 1) else 1 + bisect_left(counts, True, key=fits)
-            problem.attempt(case.with_arguments(_first(buffer, min(least, buffer.span))))
+def _patterns(problem: Problem, buffer: Buffer) -> Iterator[Array]:
+    """A script lists a long buffer briefly if it repeats, or is mostly zero."""
+    assert buffer.data is not None
+    ramp, values = np.arange(buffer.data.size), buffer.data.astype(np.float64).ravel()
+    yield from (ramp + 1, ramp, ramp % 7, ramp * 0 + 1, ramp % 2)
+    if values.size > _LISTED:
+        yield from (np.resize(part[:PERIOD], values.size) for part in (np.rint(values), buffer.data.ravel()))
+        needed = reached(buffer, problem.evaluation).ravel()
+        yield from (
+            np.where(needed, part, part.dtype.type(0)) for part in (np.rint(values), buffer.data.ravel())
+        )
+    yield np.rint(values)
 
 
 def simplify_data(problem: Problem) -> None:
@@ -148,19 +192,11 @@ def simplify_data(problem: Problem) -> None:
     for name, buffer in problem.case.launch.buffers.items():
         if buffer.role is Role.OUTPUT or buffer.data is None:
             continue
-        ramp = np.arange(buffer.data.size)
         with np.errstate(all="ignore"):
-            patterns = [
-                ramp + 1,
-                ramp,
-                ramp % 7,
-                ramp * 0 + 1,
-                ramp % 2,
-                np.rint(buffer.data.astype(np.float64)),
-            ]
-            for pattern in patterns:
+            for pattern in _patterns(problem, buffer):
                 simple = replace(problem.case.launch.buffers[name], data=pattern)
                 assert simple.data is not None
-                exact = np.array_equal(simple.data.astype(np.float64).ravel(), pattern.ravel())
+                held, meant = simple.data.astype(np.float64).ravel(), pattern.astype(np.float64)
+                exact = np.array_equal(held, meant, equal_nan=True)
                 if exact and problem.adopt_if_failing(problem.case.with_arguments(simple)):
                     break

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...case import Buffer, Case, Launch, Program, Scalar, Site, site_of
+from ...case import Alias, Buffer, Case, Launch, Program, Scalar, Site, site_of
 from ...case.program import Edit, walk
 from ...case.syntax import changed, expression, reads, statements, writes
 from ..dead_code import with_plain_grid
@@ -83,6 +83,8 @@ def _plain_names(case: Case) -> Case:
     }
 
     def pool_of(argument: object) -> str:
+        if isinstance(argument, Alias):
+            return "input"
         if isinstance(argument, Buffer):
             return "output" if argument.writable else "input"
         return "scalar" if isinstance(argument, Scalar) else ""
@@ -110,9 +112,11 @@ def _plain_names(case: Case) -> Case:
             edits[site_of(node)] = ast.Constant(names[node.value])
     program = program.replace(edits)
     annotations = {parameter.arg: parameter.annotation for parameter in kernel.args.args}
-    parameters = [ast.arg(names[argument.name], annotations[argument.name]) for argument in arguments]
+    given = (argument for argument in arguments if argument.name in annotations)
+    parameters = [ast.arg(names[argument.name], annotations[argument.name]) for argument in given]
     name = kernel.name if "kernel" in program.names else "kernel"
     renamed = changed(program.kernel, name=name, args=changed(kernel.args, args=parameters))
     program = Program.parse(program.replace({site_of(kernel): renamed}).text)
     arguments = [replace(argument, name=names[argument.name]) for argument in arguments]
+    arguments = [replace(a, of=names[a.of]) if isinstance(a, Alias) else a for a in arguments]
     return Case(program, Launch(tuple(arguments), launch.grid, launch.options), case.origin)

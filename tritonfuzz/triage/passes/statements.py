@@ -23,8 +23,10 @@ def drop_dead_code(problem: Problem) -> None:
 def only_writing(case: Case, buffer: str) -> Case:
     """The case without the statements that write other buffers by name."""
     others = {name for name, other in case.launch.buffers.items() if other.writable and name != buffer}
+    ours = {buffer} | {name for name, alias in case.launch.aliases.items() if alias.of == buffer}
+    others |= case.launch.aliases.keys() - ours
     writing = (node for node in case.program.statements if isinstance(node, ast.Expr))
-    edits: dict[str, Edit] = {site_of(s): [] for s in writing if reads(s) & others and buffer not in reads(s)}
+    edits: dict[str, Edit] = {site_of(s): [] for s in writing if reads(s) & others and not reads(s) & ours}
     return case.edited(edits) if edits else case
 
 

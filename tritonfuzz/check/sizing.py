@@ -1,0 +1,119 @@
+"""How much of a real launch the reference evaluates, and which parts of it go through every lane.
+
+Work is counted, not timed, so that a verdict does not depend on how busy the machine is.
+"""
+
+import ast
+import itertools
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from math import prod
+
+from ..case import Case
+from ..oracle import Failure, Judge
+from ..reference import Evaluation, Facts, TooLong, Unevaluable, evaluate, sample_programs
+from ..triage.passes.cutting import Point, full_grid, part_of_grid, without_idle_memory
+
+MOST_ELEMENTS = 2**26
+"""In all buffers of a launch. A larger one is only compiled."""
+MOST_WORK = 2**27
+"""Statements executed, times the lanes of the largest tile. A few seconds."""
+PIECE_WORK = 2**21
+"""Of a piece, which is evaluated and interpreted many times."""
+_STATEMENT_LANES = 4096
+"""What a statement costs by itself."""
+_LEAST_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The programs of a launch that are looked at."""
+
+    grid: Point
+    steps: int
+    """The most statements that they may execute."""
+    sampled: int
+    piece: Point
+    """The sizes of a box of programs that is cheap to evaluate."""
+
+    @classmethod
+    def of(cls, case: Case, facts: Facts) -> "Extent":
+        """Raises `Unevaluable` if the first program is."""
+        tiles = (facts.tile(node) for node in case.program.nodes if isinstance(node, ast.expr))
+        lanes = _STATEMENT_LANES + max((tile.size for tile in tiles if tile), default=1)
+        grid, steps = full_grid(case), max(MOST_WORK // lanes, _LEAST_STEPS)
+        each = max(1, evaluate(case, facts.dialect, programs=[(0, 0, 0)], steps=steps).steps)
+        return cls(grid, steps, min(prod(grid), steps // each), _box(grid, PIECE_WORK // (lanes * each)))
+
+    @property
+    def corners(self) -> list[Point]:
+        """Where pieces begin: the first programs, and the last, whose masks matter most."""
+        last = tuple(whole - part for whole, part in zip(self.grid, self.piece, strict=True))
+        return list(dict.fromkeys([(0, 0, 0), last]))
+
+    def programs(self, case: Case) -> list[Point] | None:
+        """None stands for all."""
+        if self.sampled >= prod(self.grid):
+            return None
+        boxes = (
+            itertools.product(*(range(at, at + size) for at, size in zip(first, self.piece, strict=True)))
+            for first in self.corners
+        )
+        return sorted({*sample_programs(case.launch, self.sampled), *itertools.chain(*boxes)})
+
+
+def _box(grid: Point, most: int) -> Point:
+    sizes = [1, 1, 1]
+    for axis in [0, 1, 2] * max(grid).bit_length():
+        grown = min(2 * sizes[axis], grid[axis])
+        if prod(sizes) // sizes[axis] * grown <= most:
+            sizes[axis] = grown
+    return tuple(sizes)
+
+
+def elements(case: Case) -> int:
+    return sum(buffer.span for buffer in case.launch.buffers.values())
+
+
+def evaluate_sample(case: Case, facts: Facts, extent: Extent) -> tuple[Evaluation, list[Point] | None]:
+    """Fewer programs are taken where later ones turn out longer than the first."""
+    while True:
+        programs = extent.programs(case)
+        try:
+            return evaluate(case, facts.dialect, programs=programs, steps=2 * extent.steps), programs
+        except TooLong:
+            if extent.sampled <= 1:
+                raise
+            extent = Extent(extent.grid, extent.steps, extent.sampled // 4, extent.piece)
+
+
+def piece_of(case: Case, facts: Facts, first: Point, sizes: Point) -> Case:
+    """A box of programs as a launch of its own. Raises `Unevaluable` if it has no meaning."""
+    part = part_of_grid(case, facts, first, sizes)
+    return without_idle_memory(part, evaluate(part, facts.dialect), moving=any(first))
+
+
+def narrowed(failure: Failure, case: Case, facts: Facts, judge: Judge) -> Failure:
+    """Halves the grid of a launch that fails, for as long as one half fails too."""
+    box: tuple[Point, Point] = (0, 0, 0), full_grid(case)
+    while True:
+        for half in _halves(*box):
+            with suppress(Unevaluable):
+                piece = piece_of(case, facts, *half)
+                again = judge.retry(failure, piece, evaluate(piece, facts.dialect)).failure
+                if again and again.identity == failure.identity:
+                    failure, box = again, half
+                    break
+        else:
+            return failure
+
+
+def _halves(first: Point, sizes: Point) -> Iterator[tuple[Point, Point]]:
+    def along(axis: int, point: Point, value: int) -> Point:
+        return (*point[:axis], value, *point[axis + 1 :])
+
+    for axis, size in enumerate(sizes):
+        if half := size // 2:
+            yield first, along(axis, sizes, half)
+            yield along(axis, first, first[axis] + half), along(axis, sizes, size - half)

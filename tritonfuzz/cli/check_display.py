@@ -1,0 +1,145 @@
+"""A check's progress, and its verdict on each kernel."""
+
+import time
+from collections import Counter
+from typing import Self
+
+from rich.console import Console
+from rich.text import Text
+
+from ..campaign import Listed
+from ..check import Conclusion, Kernel, Request, Results
+from ..check.results import Part, Subject
+from ..report import filing_command
+from ..report.kernel_bug import KernelBug, where
+from ..stacks import Profile
+from .display import lane_notes
+
+_PLAIN_SECONDS = 15
+_MOST_LABELS = 5
+_STYLES = {
+    Conclusion.PASSED: "green",
+    Conclusion.COMPILED: "green",
+    Conclusion.REFUSED: "yellow",
+    Conclusion.NOT_CHECKED: "yellow",
+    Conclusion.SLOW: "yellow",
+    Conclusion.VARIANT_FAILS: "yellow",
+}
+
+
+class CheckDisplay:
+    def __init__(self, console: Console, request: Request) -> None:
+        self._console, self._request = console, request
+        self._status = console.status("Probing Triton...") if console.is_terminal else None
+        self._printed = time.time()
+
+    def __enter__(self) -> Self:
+        if self._status:
+            self._status.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._status:
+            self._status.stop()
+
+    def _say(self, text: str, style: str = "", indent: int = 0) -> None:
+        self._console.print(Text(" " * indent + text, style), soft_wrap=True)
+
+    def probed(self, profile: Profile) -> None:
+        device = f" on {profile.device.model}" if profile.device else ""
+        targets = f", compiling for {', '.join(map(str, profile.targets))}" * bool(profile.targets)
+        self._say(f"Triton {profile.versions['Triton']}{device}{targets}.", "bold")
+        if self._status:
+            self._status.update(Text(f"Running {' '.join(self._request.command)}..."))
+
+    def progress(self, results: Results, waiting: int) -> None:
+        counts = _counted(len(results.kernels), "kernel"), _counted(len(results.findings), "finding")
+        text = (
+            f"{counts[0]}: {_counted(results.counts['variants'], 'case')} run, {waiting} waiting, {counts[1]}"
+        )
+        if self._status:
+            self._status.update(Text(text))
+        elif time.time() - self._printed >= _PLAIN_SECONDS:
+            self._printed = time.time()
+            self._say(text)
+
+    def finish(self, results: Results) -> None:
+        for kernel in results.kernels:
+            self._kernel(kernel, results)
+        self._say("")
+        for note in self._asides(results) + lane_notes(results.profile):
+            self._say(note, "yellow")
+        tally = Counter(kernel.conclusion for kernel in results.kernels)
+        verdicts = ", ".join(
+            f"{conclusion}: {tally[conclusion]}" for conclusion in Conclusion if tally[conclusion]
+        )
+        summary = self._request.folder / "summary.json"
+        self._say(f"{_counted(len(results.kernels), 'kernel')} ({verdicts}). See {summary}", "bold")
+
+    def _kernel(self, kernel: Kernel, results: Results) -> None:
+        conclusion, place = kernel.conclusion, f" ({where(kernel.place)})" if kernel.place else ""
+        heading = Text.assemble(
+            (kernel.name, "bold"), place, ": ", (conclusion, _STYLES.get(conclusion, "bold red"))
+        )
+        self._console.print("", heading, sep="\n", soft_wrap=True)
+        if tallies := [_tally(part, subjects) for part in Part if (subjects := kernel.of(part))]:
+            self._say("; ".join(tallies), "dim", 2)
+        for id in kernel.findings:
+            self._finding(results.findings[id], kernel, results)
+        for warning in kernel.warnings.values():
+            self._say(f"warning: {warning.what}", "yellow", 2)
+            self._mistake(warning)
+        own = [subject for subject in kernel.subjects if subject.part is not Part.VARIANT]
+        for note in dict.fromkeys(note for subject in own for note in subject.refusals + subject.notes):
+            having = [subject for subject in own if note in subject.refusals + subject.notes]
+            self._say(note + (f" [{_labels(having)}]" if len(having) < len(own) else ""), "yellow", 2)
+        for reason in dict.fromkeys(kernel.skipped):
+            self._say(f"A launch was skipped, since {reason}.", "yellow", 2)
+
+    def _finding(self, finding: Listed, kernel: Kernel, results: Results) -> None:
+        kind, path = finding.signature.identity.kind, self._request.folder / results.reproducer(finding.id)
+        self._say(f"{kind}: {finding.title}", "red" if results.fails(finding) else "yellow", 2)
+        if bug := results.bugs.get(finding.id):
+            self._mistake(bug)
+        for part in Part:
+            subjects = [subject for subject in kernel.of(part) if finding.id in subject.findings]
+            if subjects and (labels := _labels(subjects)):
+                self._say(f"In the {_counted(len(subjects), part).removeprefix('1 ')} with {labels}", "", 4)
+        self._say(str(path) + f" (known: {finding.known})" * bool(finding.known), "dim", 4)
+        if not (bug or finding.known):
+            self._say(f"To file it: {filing_command(finding.title, path.parent)}", "dim", 4)
+
+    def _mistake(self, bug: KernelBug) -> None:
+        for line in [*bug.lines(), bug.advice]:
+            self._say(line, indent=4)
+
+    def _asides(self, results: Results) -> list[str]:
+        folder, counts = self._request.folder, results.counts
+        kept = [
+            (results.untriaged, "Failures that wait for `tritonfuzz reduce`", "unreduced"),
+            (counts["unconfirmed"], "Failures that did not show again, or not from a script", "unconfirmed"),
+            (counts["tool_errors"], "Faults of tritonfuzz, not of Triton or your kernels", "tool-errors"),
+        ]
+        asides = [f"{what}: {count}. See {folder / part}" for count, what, part in kept if count]
+        if results.trouble:
+            asides.append(f"{results.trouble} Its launches up to then were checked.")
+        if results.interrupted:
+            asides.append("The check was stopped before its end.")
+        if self._request.save:
+            asides.append(f"Saved {_counted(results.saved, 'case')} in {self._request.save}.")
+        return asides
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("es" if noun.endswith("ch") else "s") * (count != 1)
+
+
+def _tally(part: Part, subjects: list[Subject]) -> str:
+    failing = sum(bool(subject.findings or subject.waiting) for subject in subjects)
+    noun = "other configuration" if part is Part.CONFIGURATION else part
+    return _counted(len(subjects), noun) + f", {failing} failing" * bool(failing)
+
+
+def _labels(subjects: list[Subject]) -> str:
+    more = len(subjects) - _MOST_LABELS
+    return "; ".join(subject.label for subject in subjects[:_MOST_LABELS]) + f"; and {more} more" * (more > 0)

@@ -1,0 +1,69 @@
+"""A mistake in a user's own kernel, told at the user's own file and line."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..case import Alias, Buffer, Case
+from ..mutations import Variant
+from ..sources.capture import Place
+from ..triage.finding import dump_variant
+from .markdown import escaped, fenced
+
+
+@dataclass(frozen=True)
+class KernelBug:
+    what: str
+    """The kind of mistake, such as `race`."""
+    kernel: str
+    place: Place
+    message: str
+    advice: str
+    related: tuple[tuple[str, Place], ...] = ()
+    """Other lines that take part, each with its part."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.what.capitalize()} in {self.kernel} at {Path(self.place.file).name}:{self.place.line}"
+
+    def lines(self) -> list[str]:
+        """As a compiler would say it."""
+        lines = [f"{where(self.place)}: {self.message}", f"    {self.place.text.strip()}"]
+        for part, place in self.related:
+            lines += [f"{where(place)}: {part}", f"    {place.text.strip()}"]
+        return lines
+
+
+def where(place: Place) -> str:
+    file = Path(place.file)
+    return f"{file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file}:{place.line}"
+
+
+def write_kernel_bug(bug: KernelBug, case: Case, folder: Path) -> None:
+    paragraphs = [
+        f"**{escaped(bug.title)}**",
+        "The kernel has undefined behaviour on this launch, so no result of it can be held against Triton.",
+        "### Where",
+        fenced("\n".join(bug.lines())),
+        "### What to do",
+        bug.advice,
+        "### The launch",
+        fenced("\n".join(_launch(case))),
+        "`repro.json` holds the kernel with this launch and its data.",
+    ]
+    (folder / "report.md").write_text("\n\n".join(paragraphs) + "\n", encoding="utf-8")
+    (folder / "repro.json").write_text(
+        json.dumps(dump_variant(Variant(case, (), case))) + "\n", encoding="utf-8"
+    )
+
+
+def _launch(case: Case) -> list[str]:
+    lines = [f"grid = {case.launch.grid_size}", *(f"{k} = {v}" for k, v in case.launch.options.items())]
+    for argument in case.launch.arguments:
+        if isinstance(argument, Buffer):
+            lines.append(f"{argument.name}: {argument.dtype.numpy.name}{list(argument.shape)}")
+        elif isinstance(argument, Alias):
+            lines.append(f"{argument.name}: {argument.offset} bytes into {argument.of}")
+        else:
+            lines.append(f"{argument.name} = {argument.value!r}")
+    return lines
