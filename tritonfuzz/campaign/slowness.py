@@ -14,6 +14,7 @@ from ..oracle.slow.siblings import drawn_steps, reparsed
 from ..reference import Evaluation, survey
 from ..stacks import Code, Target
 from ..triage import Suspect
+from .variants import is_captured
 
 _MOST_SIBLINGS = 8
 _ACCUMULATORS = ("fuse-accumulator", "split-accumulator")
@@ -35,7 +36,7 @@ def slow_suspects(
     are compared with one sibling each, and either side may be the slow one.
     """
     # A mutant of a user's kernel may be as slow as it likes: the user does not run it.
-    if variant.recipe and variant.base.origin.startswith("captured:"):
+    if variant.recipe and is_captured(variant.base):
         return []
     found = {}
     for failure in slow_failures(variant.case, target, code, judge, counts, thorough):

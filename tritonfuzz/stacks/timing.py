@@ -159,6 +159,19 @@ def time_alone(workers: Workers, target: Target, case: Case, moved: int) -> Timi
     return Timing(readings.copies, (samples,), statistics.median(readings.plain_copy))
 
 
+def time_across(first: Workers, second: Workers, target: Target, case: Case) -> Timing:
+    """One case on two stacks. Each has a process of its own, so they take turns a few launches at a time."""
+    early = measure(first, target, [case])
+    theirs, ours, later = (measure(w, target, [case], copies=early.copies) for w in (second, first, second))
+    samples = (
+        Samples(
+            key, early.seconds[0][key] + ours.seconds[0][key], theirs.seconds[0][key] + later.seconds[0][key]
+        )
+        for key in INPUT_MASKS
+    )
+    return Timing(early.copies, tuple(samples), 0.0)
+
+
 def measure(
     workers: Workers, target: Target, cases: Sequence[Case], moved: int = 0, copies: int | None = None
 ) -> Readings:
