@@ -4,11 +4,15 @@ VENV ?= .venv
 RUN := $(if $(VENV),$(VENV)/bin/python,$(PYTHON))
 READY := $(if $(VENV),$(VENV)/.ready)
 
-.PHONY: fuzz test lint bench setup
+.PHONY: fuzz nightly test lint bench setup
 
 # Status 1 means that it found something, which is no failure of the build.
 fuzz: $(READY)
 	$(RUN) -m tritonfuzz run --time 1m $(ARGS) || [ $$? -eq 1 ]
+
+# The steps of .github/workflows/nightly.yml. The state and the reports are in nightly/.
+nightly: $(READY)
+	$(RUN) -m tritonfuzz nightly $(ARGS)
 
 test: $(READY)
 	$(RUN) -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
@@ -18,6 +22,7 @@ lint: $(READY)
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
 	$(dir $(RUN))lint-imports
+	$(if $(shell command -v actionlint),actionlint .github/workflows/*.yml,@echo "No actionlint on PATH: the workflows are not checked.")
 
 bench: $(READY)
 	$(RUN) -m benchmarks $(ARGS)

@@ -43,7 +43,7 @@ def _diff(finding: Finding) -> str | None:
     """Against the nearest kernel that means the same."""
     variant = finding.variant
     if finding.twin:
-        label, before, after = "passes", finding.twin.case, finding.failure.case
+        label, before, after = "passes", finding.twin.case, finding.failing
     elif finding.passing:
         label, before, after = "passes", finding.passing, variant.case
     elif variant.recipe:

@@ -33,12 +33,8 @@ FIGURES = {
         {"seconds": 150, "variants": 300, "features": 400, "findings": 1},
         {"seconds": 600, "variants": 900, "features": 500, "findings": 2},
     ],
-    "cpu_seconds": {
-        "compile": 700,
-        "triage": 200,
-        "total": 1000,
-        "fuzzing": {"compile": 600, "interpreter": 100, "total": 800},
-    },
+    "cpu_seconds": {"compile": 700, "triage": 200, "total": 1000},
+    "fuzzing_cpu_seconds": {"compile": 600, "interpreter": 100, "total": 800},
     "mutation_statistics": {
         "outline": {"applied": 90, "unsupported": 0, "failed": 2, "new_features": 9},
         "realign": {"applied": 20, "unsupported": 1, "failed": 10, "new_features": 30},

@@ -119,12 +119,14 @@ def test_hostile_text_is_shown_and_changes_nothing(visit, tmp_path, profile):
             "targets": [words],
             "lanes": {words: {words: 1}},
         }
-        figures |= dict.fromkeys(("device", "seed", "interpreter_abstains"), words)
+        figures |= dict.fromkeys(("device", "seed", "interpreter_abstains", "script"), words)
         figures |= {
             "mutation_statistics": counts,
             "rule_statistics": counts,
             "unsupported_reasons": {words: 1},
         }
+        warnings = [{"line": words, "message": words}]
+        figures["kernels"] = [{"name": words, "verdict": words, "findings": [words], "warnings": warnings}]
         # With the page's policy off, escaping alone must hold.
         return visit(write_summary(folder, [entry], **figures), bypass_csp=True)
 

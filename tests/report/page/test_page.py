@@ -39,9 +39,9 @@ def test_a_plot_places_its_points_on_round_axes():
 
 
 def test_triage_is_not_counted_twice():
-    cpu = FIGURES["cpu_seconds"]
-    assert figures.time_spent(cpu).parts == {"compile": 600, "triage": 200, "interpreter": 100, "other": 100}
-    older = figures.time_spent({name: cpu[name] for name in ("compile", "triage", "total")})
+    time = figures.time_spent(FIGURES["cpu_seconds"], FIGURES["fuzzing_cpu_seconds"])
+    assert time.parts == {"compile": 600, "triage": 200, "interpreter": 100, "other": 100}
+    older = figures.time_spent(FIGURES["cpu_seconds"], None)
     assert (older.parts, older.triage) == ({"compile": 700, "other": 300}, 200)
 
 

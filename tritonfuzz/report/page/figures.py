@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _ACTIVITIES = ("compile", "interpreter", "device", "reference", "generate")
@@ -66,11 +65,11 @@ class Time:
     """The time of triage, where the folder does not set it apart from the parts."""
 
 
-def time_spent(cpu: Mapping[str, Any]) -> Time | None:
+def time_spent(cpu: Mapping[str, float], fuzzing: Mapping[str, float] | None) -> Time | None:
     if (total := cpu.get("total", 0)) <= 0:
         return None
-    apart, triage = "fuzzing" in cpu, cpu.get("triage", 0)
-    parts = {name: cpu.get("fuzzing", cpu).get(name, 0) for name in _ACTIVITIES} | {"triage": triage * apart}
+    apart, triage = bool(fuzzing), cpu.get("triage", 0)
+    parts = {name: (fuzzing or cpu).get(name, 0) for name in _ACTIVITIES} | {"triage": triage * apart}
     parts = {name: parts[name] for name in sorted(parts, key=lambda name: -parts[name]) if parts[name] > 0}
     if (rest := total - sum(parts.values())) > total / 1000:
         parts["other"] = rest

@@ -46,9 +46,10 @@ def write_page(folder: Path, file: Path) -> None:
         stages=[stage.value for stage in Stage if stage is not Stage.INTERPRETER],
         coverage=figures.plot(timeline, "features"),
         found=figures.plot(timeline, "findings", steps=True),
-        time=figures.time_spent(summary.get("cpu_seconds", {})),
+        time=figures.time_spent(summary.get("cpu_seconds", {}), summary.get("fuzzing_cpu_seconds")),
         mutations=figures.statistics(summary.get("mutation_statistics") or applied),
         rules=figures.statistics(summary.get("rule_statistics", {})),
+        seeds=figures.statistics(summary.get("seed_statistics", {})),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -10,18 +10,16 @@ from ...errors import CannotRun
 
 _NUMBER = (int, float)
 _COUNTS = ("seconds", "variants", "features", "duplicates", "device_inputs", "unsupported", "tool_errors")
-_STATISTICS = {str: {str: _NUMBER}}
+_TALLIES = ("cpu_seconds", "fuzzing_cpu_seconds", "mutations", "unsupported_reasons", "interpreter_skipped")
+_TABLES = ("lanes", "mutation_statistics", "rule_statistics", "seed_statistics")
 _SHAPE = {
     **dict.fromkeys((*_COUNTS, "unconfirmed", "untriaged"), _NUMBER),
     "versions": {str: str},
     "targets": [str],
+    "kernels": [{"name": str, "verdict": str, "findings": [str], "warnings": [{"message": str}]}],
     "timeline": [dict.fromkeys(("seconds", "variants", "features", "findings"), _NUMBER)],
-    "cpu_seconds": {"fuzzing": {str: _NUMBER}, str: _NUMBER},
-    "lanes": _STATISTICS,
-    "mutations": {str: _NUMBER},
-    "unsupported_reasons": {str: _NUMBER},
-    "mutation_statistics": _STATISTICS,
-    "rule_statistics": _STATISTICS,
+    **{key: {str: _NUMBER} for key in _TALLIES},
+    **{key: {str: {str: _NUMBER}} for key in _TABLES},
     "findings": [
         {**dict.fromkeys(("id", "kind", "title", "known", "blamed", "reproducer"), str), "hits": _NUMBER}
     ],
