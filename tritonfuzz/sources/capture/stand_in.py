@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
 from ...case import Buffer, Case
 from ...case.image import POISON, Image
 from ...case.syntax import writes
-from ...reference import Dialect, Expected, Rejected, Unevaluable, evaluate
+from ...reference import Dialect, Expected, Rejected, TooLong, Unevaluable, evaluate
 from ...stacks import Status, Workers
 from ...stacks.capture import Message
 
@@ -26,14 +26,19 @@ class StandIn:
     def __init__(self, workers: Workers, dialect: Dialect, seconds: float) -> None:
         """After `seconds` in all, launches are no longer run."""
         self._workers, self._dialect, self._seconds_left = workers, dialect, seconds
+        self._too_long: set[Hashable] = set()
 
     def run(self, cases: Sequence[Case], buffers: Sequence[Buffer]) -> Message:
         """The reply to the script. `cases` are the configurations of one launch, the chosen one first."""
         start = time.monotonic()
+        work = cases[0].program.text, cases[0].launch.grid_size, tuple(buffer.shape for buffer in buffers)
         try:
-            if self._seconds_left <= 0:
+            if self._seconds_left <= 0 or work in self._too_long:
                 return _not_run(cases[0], buffers)
             return self._evaluate(cases, buffers) or self._interpret(cases[0], buffers)
+        except TooLong:
+            self._too_long.add(work)
+            return _not_run(cases[0], buffers)
         finally:
             self._seconds_left -= time.monotonic() - start
 
@@ -43,6 +48,8 @@ class StandIn:
                 outputs = evaluate(case, self._dialect, steps=_STEPS, seconds=_LAUNCH_SECONDS).outputs
             except Rejected:
                 continue  # An autotuner passes over a configuration that fails a `static_assert`.
+            except TooLong:
+                raise
             except Unevaluable:
                 return None
             contents = {

@@ -85,7 +85,7 @@ class _Bundler:
     def constant(self, name: str, template: str, value: Any) -> _Global:
         statement: Any = ast.parse(template.format(literal(value))).body[0]
         item = self.define((name, ast.unparse(statement)), name, lambda: statement)
-        item.uses.append(statement.target if isinstance(statement, ast.AnnAssign) else statement.targets[0])
+        item.uses.append(next(node for node in ast.walk(statement) if isinstance(node, ast.Name)))
         return item
 
     def _entry(self, kernel: Any, layout: Layout) -> ast.stmt:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib.abc
 import importlib.machinery
 import sys
@@ -27,11 +28,13 @@ def watch(recorder: Recorder, on_cpu: bool) -> None:
     patches: dict[str, Callable[[Any], None]] = {
         "torch._inductor.runtime.triton_heuristics": lambda module: _redirect(module, recorder),
         "torch._inductor.config": lambda config: _configure(config, on_cpu),
+        "torch._dynamo": _hide_hooks,
     }
     if on_cpu:
         patches["torch._inductor.runtime.triton_helpers"] = _keep_driver
+        patches["torch.utils._triton"] = _claim_triton
     for name in patches.keys() & sys.modules.keys():
-        patches.pop(name)(sys.modules[name])
+        patches[name](sys.modules[name])
     sys.meta_path.insert(0, _AfterImport(patches))
     _watch_allocations(torch._C._dynamo.guards, on_cpu)
 
@@ -63,6 +66,17 @@ def _configure(config: Any, on_cpu: bool) -> None:
             config._config[name].default = value
         with contextlib.suppress(AttributeError):
             setattr(config, name, value)
+
+
+def _hide_hooks(dynamo: Any) -> None:
+    """After a graph break, Dynamo would go on to trace them."""
+    for launcher in (triton.JITFunction, triton.runtime.Autotuner):
+        launcher.run = dynamo.disable(launcher.run)
+
+
+def _claim_triton(module: Any) -> None:
+    """Without it, Dynamo does not recognise a user's kernel."""
+    module.has_triton = functools.cache(lambda: True)
 
 
 def _keep_driver(helpers: Any) -> None:

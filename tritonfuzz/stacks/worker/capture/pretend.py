@@ -44,7 +44,8 @@ def pretend_tensors() -> None:
         setattr(torch.Tensor, name, _answering(getattr(torch._C.TensorBase, name), answer))
     torch.Tensor.get_device = lambda tensor: 0 if marks(tensor).on_device else -1
     torch.Tensor.pin_memory = lambda tensor, device=None: tensor
-    _Following().__enter__()
+    _pretend_autocast()
+    _FOLLOWING.__enter__()
 
 
 def is_cuda(device: Any) -> bool:
@@ -88,7 +89,8 @@ def _pretend_moves() -> None:
         elif is_cuda(target):
             on_device = True
             args, kwargs = (("cpu", *args[1:]), kwargs) if args else (args, kwargs | {"device": "cpu"})
-        elif str(target) == "cpu" and not asked_by_torch():
+        elif str(target) == "cpu" and (not asked_by_torch() or sys._getframe(1).f_code.co_name == "convert"):
+            # torch also moves tensors to where they really are, but `Module.to` speaks for the script.
             on_device = False
         else:
             return real_to(tensor, *args, **kwargs)
@@ -119,6 +121,17 @@ def _pretend_default_device() -> None:
         return real(self, function, types, args, kwargs)
 
     context.__torch_function__ = apply
+
+
+def _pretend_autocast() -> None:
+    real = torch.autocast.__init__
+
+    def start(self: Any, device_type: str, dtype: Any = None, *args: Any, **kwargs: Any) -> None:
+        if device_type == "cuda":
+            device_type, dtype = "cpu", dtype or torch.float16
+        real(self, device_type, dtype, *args, **kwargs)
+
+    torch.autocast.__init__ = start
 
 
 def _pretend_generators() -> None:
@@ -166,3 +179,7 @@ class _Following(TorchDispatchMode):  # type: ignore[misc]
             if not any(mark is other for other in given):
                 mark.on_device = any(other.on_device for other in given)
         return result
+
+
+_FOLLOWING = _Following()
+"""Held here, since some releases of torch keep no reference to an active mode."""
