@@ -133,7 +133,8 @@ def finding_script(finding: Finding, setting: Setting) -> str:
         Lane.DEVICE: f"on {profile.device.model if profile.device else 'a GPU'}",
         Lane.INTERPRETER: f"in the interpreter, with NumPy {profile.versions['NumPy']}",
     }[failure.kind.lane]
-    about = [finding.title, f"Found by tritonfuzz with Triton {profile.versions['Triton']}, {where}."]
+    compiler = profile.fork or "Triton"
+    about = [finding.title, f"Found by tritonfuzz with {compiler} {profile.versions[compiler]}, {where}."]
     if failure.kind.lane is Lane.COMPILE:
         assert failure.target
         if failure.gap:

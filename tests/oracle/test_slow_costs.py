@@ -1,0 +1,138 @@
+"""Reading costs from compiled code."""
+
+import numpy as np
+import pytest
+
+from tests.oracle.slow_cases import MATMUL, copy, matmul, ones, output, transpose
+from tritonfuzz.case import Case, Launch, Program, Scalar, dtypes
+from tritonfuzz.oracle.slow import Compiled, Side
+from tritonfuzz.oracle.slow.assembly import read_assembly
+from tritonfuzz.oracle.slow.coalescing import along, contiguous_axes, footprint, requests
+from tritonfuzz.oracle.slow.costs import uncoalesced
+from tritonfuzz.oracle.slow.gap import gap_between
+from tritonfuzz.oracle.slow.stretch import TRIPS, stretched
+from tritonfuzz.oracle.slow.strides import evident_strides
+from tritonfuzz.oracle.slow.ttgir import Layout, in_loops
+from tritonfuzz.oracle.slow.usage import usage_of
+from tritonfuzz.reference import Traffic
+
+ROWS = 4 * np.arange(64 * 64).reshape(64, 64)
+BY_ROWS, BY_COLUMNS = Layout((1, 4), (2, 16), (1, 0)), Layout((1, 1), (32, 1), (0, 1))
+
+
+@pytest.fixture
+def side(workers, dialect):
+    def side(case, target="cuda:90"):
+        return Side.of(case, Compiled(workers.compile(case, target).code), usage_of(case, dialect))
+
+    return side
+
+
+def traffic(addresses, mask=None):
+    return Traffic("0", False, 4, addresses, mask)
+
+
+def test_threads_along_the_contiguous_axis_ask_for_each_sector_once():
+    assert requests(traffic(ROWS), BY_ROWS) == footprint(traffic(ROWS))
+    assert footprint(traffic(ROWS)).sectors == 64 * 64 * 4 // 32
+    assert requests(traffic(ROWS.T), along(traffic(ROWS.T), 0)).sectors == 512
+    assert contiguous_axes(traffic(ROWS.T)) == [0]
+
+
+def test_threads_across_it_ask_for_a_sector_each():
+    assert requests(traffic(ROWS), BY_COLUMNS).sectors == 64 * 64
+
+
+def test_narrow_instructions_ask_for_a_sector_again_and_again():
+    assert requests(traffic(ROWS), BY_ROWS, width=4).sectors == 4 * 512
+
+
+def test_masked_lanes_ask_for_nothing():
+    assert requests(traffic(ROWS, ROWS < 4 * 64), BY_COLUMNS).sectors == 64
+
+
+def test_both_regions_of_a_while_are_in_the_loop():
+    text = (
+        "  a\n  %0 = scf.while (%x = %y) {\n    b\n  } do {\n  ^bb0(%z):\n    c\n  }\n  scf.if {\n    d\n  }"
+    )
+    assert [line.strip() for line in in_loops(text)] == ["b", "c"]
+
+
+def test_a_branch_backwards_is_no_loop_unless_it_comes_round():
+    text = """
+	@%p1 bra 	$L__BB0_2;
+$L__BB0_1:
+	bar.sync 	0;
+	@%p2 bra 	$L__BB0_1;
+$L__BB0_3:
+	ret;
+$L__BB0_2:
+	bra.uni 	$L__BB0_3;
+"""
+    assembly = read_assembly(text)
+    (loop,) = assembly.loops
+    assert [assembly.blocks[number].work for number in loop.blocks] == [{"instructions": 1, "barriers": 1}]
+
+
+@pytest.mark.parametrize("target", ["cuda:90", "hip:gfx942"])
+def test_the_transpose_seed_is_coalesced_on_both_sides(side, target):
+    seen = side(transpose(), target)
+    assert {access.kind: access.layout.order[0] for access in seen.compiled.module.accesses} == {
+        "load": 1,
+        "store": 0,
+    }
+    costs = seen.costs
+    assert (costs.read_sectors, costs.written_sectors) == (costs.read, costs.written) == (512, 512)
+    assert not seen.compiled.crosswise and not uncoalesced(seen.compiled, seen.usage)
+
+
+@pytest.mark.parametrize("target", ["cuda:80", "hip:gfx942"])
+def test_work_in_a_loop_counts_once_for_each_trip(side, dialect, target):
+    short = side(matmul(), target)
+    long = Side.of(short.case, short.compiled, stretched([short.case], dialect)[0])
+    assert (short.costs.trips, long.costs.trips) == (2, TRIPS)
+    assert long.costs.matrix > 8 * short.costs.matrix > 0
+    assert long.costs.written == short.costs.written
+
+
+def test_a_loop_that_would_overrun_with_more_trips_keeps_its_own(dialect):
+    def storing(place):
+        source = (
+            f"@triton.jit\ndef kernel(out, n):\n    for k in range(n):\n        tl.store(out + {place}, k)"
+        )
+        return Case(Program.parse(source), Launch((output("out", (2,)), Scalar("n", 2))))
+
+    assert stretched([storing("k")], dialect)[0].case.launch["n"].value > 16
+    assert stretched([storing("k * k")], dialect)[0].case.launch["n"].value == 2
+
+
+def test_only_strides_that_the_ir_shows_are_evident(side):
+    def strides(offsets):
+        module = side(copy(32, offsets, ones("one", (1,), dtypes.int32), Scalar("n", 32))).compiled.module
+        return next(evident_strides(module, access) for access in module.accesses if access.kind == "load")
+
+    assert strides("tl.trans(t[:, None] + t[None, :] * n)") == (None, 1)
+    assert strides("rows * tl.load(one)") == (None, None)
+
+
+def test_lost_tensor_cores_are_named(side):
+    case = matmul(
+        MATMUL.replace("64", "32").replace("(x, y)", '(x, y, input_precision="MODE")'), dtypes.float32
+    )
+    slow, fast = (
+        side(matmul(case.program.text.replace("MODE", mode), dtypes.float32)) for mode in ("ieee", "tf32")
+    )
+    assert gap_between(slow, fast).cause.name == "lost tensor cores"
+
+
+def test_lost_pipelining_is_named(side):
+    unpipelined = matmul().with_launch(matmul().launch.with_options(num_stages=1))
+    assert (
+        gap_between(side(unpipelined, "cuda:80"), side(matmul(), "cuda:80")).cause.name == "lost pipelining"
+    )
+
+
+def test_spills_are_read_from_the_binary(side):
+    slow, fast = side(copy(128, num_warps=1)), side(copy(128, num_warps=8))
+    assert slow.costs.spilled > 1000 and fast.costs.spilled == 0 and 0 < fast.costs.registers < 256
+    assert gap_between(slow, fast).cause.name == "register spills"
