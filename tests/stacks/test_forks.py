@@ -84,7 +84,10 @@ def script(home, toy):
 def test_the_compile_lane_uses_the_devices_own_target(toy):
     (target,) = toy.profile.targets
     assert (target.backend, target.warp_size, str(target)) == ("toy", 64, "toy:Toy 1")
-    assert toy.profile.versions["toyton"] == "1.2" and "ptxas" not in toy.profile.versions
+
+
+def test_a_fork_goes_by_its_own_name(toy, profile):
+    assert (toy.profile.fork, toy.profile.versions["toyton"], profile.fork) == ("toyton", "1.2", "")
 
 
 def test_the_forks_bug_is_caught_on_its_device_and_not_in_its_interpreter(toy):

@@ -26,6 +26,7 @@ def moved(source, **changes):
     ("before", "after"),
     [
         ("DEVICE = 'cpu' if interpreting else 'musa'", "DEVICE = 'xpu'"),
+        ("DEVICE = torch.device('cuda')", "DEVICE = torch.device('xpu:1')"),
         ("torch.musa.is_available()", "torch.xpu.is_available()"),
         (
             "torch.ones(1, device='cuda:0').to('musa').cuda()",

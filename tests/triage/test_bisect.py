@@ -102,12 +102,22 @@ def test_releases_are_sorted_and_stacks_keep_their_order(bisect):
     assert lines[-1] == "First fixed: build"
 
 
+def test_named_stack_gets_a_row_and_a_broken_one_costs_only_that(bisect):
+    Path("tritonfuzz.toml").write_text(
+        "[stacks.mine]\ndevice = 'none'\nsetup = 'import triton; triton.STATE = \"good\"'\n"
+        "[stacks.broken]\ndevice = 'none'\nimports = ['no_such_vendor']"
+    )
+    _, lines = bisect({"3.1.0": "bad"}, "finding", "--stack=3.1.0", "--stack=broken", "--stack=mine")
+    assert lines[1].startswith("broken cannot run The stack broken") and lines[-1] == "First fixed: mine"
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         (["."], "neither a Python script nor a finding's folder"),
         (["finding", "--release=latest"], "not a release number"),
         (["finding", "--stack=nowhere"], "neither a release number nor a folder"),
+        (["finding", "--triton=3.1.0"], "every row the same"),
         (["finding", "--python=nowhere"], "not an executable"),
     ],
 )

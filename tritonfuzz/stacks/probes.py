@@ -29,6 +29,7 @@ _DEFAULT_TARGETS = (Target("cuda", 90, 32), Target("hip", "gfx942", 64))
 """With no device and no target named, the first that the stack has a backend for."""
 _STAND_IN = Target("none", 0, 32)
 """See `worker/forks.py`."""
+_VERSIONS = ("Triton", "NumPy", "Python", "torch", "ptxas")
 _NO_BACKEND = "0 compatible backends"
 _DESCRIBE = {"describe": True, "seconds": 120}
 
@@ -57,6 +58,11 @@ class Profile:
     compile_problem: str = ""
     """Why there are no targets, so that the compile lane abstains."""
     backends: tuple[str, ...] = ()
+
+    @property
+    def fork(self) -> str:
+        """The name under which a fork was installed, which is a key of `versions`. Empty for Triton's own."""
+        return next((name for name in self.versions if name not in _VERSIONS), "")
 
     @property
     def front_end(self) -> Target:

@@ -14,6 +14,7 @@ from triton.backends.compiler import BaseBackend
 STAND_IN = ("none", 0, 32)
 """The target of the backend below."""
 
+_UPSTREAM = ("triton", "pytorch-triton", "pytorch-triton-rocm", "triton-rocm")
 _LAUNCH_OPTIONS = {"num_warps": 4, "num_stages": 3, "num_ctas": 1, "maxnreg": None, "enable_fp_fusion": True}
 
 
@@ -28,7 +29,7 @@ def distribution() -> dict[str, str]:
     site = str(Path(triton.__file__).parent.parent)
     for found in importlib.metadata.distributions(path=[site]):
         files = f"\n{found.read_text('RECORD')}"
-        if "\ntriton/__init__.py," in files and found.metadata["Name"] != "triton":
+        if "\ntriton/__init__.py," in files and found.metadata["Name"] not in _UPSTREAM:
             return {found.metadata["Name"]: found.version}
     return {}
 

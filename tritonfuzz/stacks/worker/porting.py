@@ -45,7 +45,7 @@ class _Mover(ast.NodeTransformer):
         return ast.Constant(self._device) if named else node
 
     def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        if ast.unparse(node.targets[0]) == "DEVICE":
+        if ast.unparse(node.targets[0]) == "DEVICE" and isinstance(node.value, ast.Constant | ast.IfExp):
             node.value = ast.Constant(self._kind)
         elif ast.unparse(node.targets[0]) == "device":
             node.value = self._moved(node.value)
