@@ -3,63 +3,19 @@
 import os
 import pty
 import signal
-import subprocess
-import time
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
 
 from tests.campaign import triggers
-from tests.cli.command import ROOT, SECONDS, command, environment, planted, summary_of, tritonfuzz
+from tests.cli.command import ROOT, SECONDS, planted, summary_of, tritonfuzz
+from tests.cli.processes import descendants, read_until, started, survivors
 from tritonfuzz.campaign.single import load_stored
 
 COUNT = 16
 STACK = ("--import", "planted_backend", "--device", "none")
 UNCHECKED = "compiled results go unchecked"
-
-
-@contextmanager
-def started(*arguments, stdout=subprocess.PIPE, **variables):
-    with subprocess.Popen(
-        command(*arguments),
-        cwd=ROOT,
-        env=environment(**planted("abort"), **variables),
-        stdout=stdout,
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def read_until(process, words):
-    assert any(words in line for line in process.stdout), process.stderr.read()
-
-
-def descendants(pid):
-    children = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        with suppress(OSError):
-            children += map(int, listing.read_text().split())
-    return children + [below for child in children for below in descendants(child)]
-
-
-def survivors(pids):
-    def runs(pid):
-        try:
-            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-        except OSError:
-            return False
-
-    end = time.time() + 30
-    while (pids := list(filter(runs, pids))) and time.time() < end:
-        time.sleep(0.1)
-    return pids
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,7 @@
-"""A Triton backend for the CPU, with the faults named in $PLANTED: scan, exp, abort, hang, fault, flaky.
+"""A Triton backend for the CPU, with the faults named in $PLANTED.
+
+They are scan, exp, abort, hang, glutton, fault and flaky; `dies` and `freezes` are devices that stop
+answering at their third kernel, and `twins` is a machine with two. Those three keep notes in $PLANTED_NOTES.
 
 It compiles with the real front end and launches through the interpreter, so that the device lane can
 be tested with no GPU. Importing it switches it on, as with a vendor's module. It leaves the real
@@ -9,6 +12,8 @@ import ast
 import os
 import random
 import sys
+import time
+from pathlib import Path
 
 import triton
 from triton.backends.compiler import GPUTarget
@@ -17,7 +22,8 @@ from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
 PLANTED = os.environ.get("PLANTED", "").split(",")
-state = {"doubles_exp": False}
+NOTES = Path(os.environ.get("PLANTED_NOTES", ""))
+state = {"doubles_exp": False, "device": 0}
 
 
 class Driver:
@@ -48,7 +54,28 @@ def make_ttgir(module, *rest):
         os.abort()
     while "hang" in PLANTED and "tt.join" in text:
         pass
+    eaten = []
+    while "glutton" in PLANTED and "tt.join" in text:
+        eaten.append(b"x" * 2**20)
+        time.sleep(0.001)
     raise Compiled
+
+
+def use_device():
+    if len(list(NOTES.glob("kernel-*"))) >= 3:
+        while "freezes" in PLANTED:
+            time.sleep(1)
+        if "dies" in PLANTED:
+            raise RuntimeError("CUDA error: the device has fallen off the bus")
+
+
+def plant_devices():
+    import torch
+
+    zeros = torch.zeros
+    torch.zeros = lambda *sizes, **options: (use_device(), zeros(*sizes, **options))[1]
+    torch.cpu.device_count = lambda: 1 + ("twins" in PLANTED)
+    torch.cpu.set_device = lambda device: state.update(device=device.index)
 
 
 def exp_follows_nested_branches(source):
@@ -72,6 +99,9 @@ def run(self, *arguments, grid, warmup, compile_for_real=JITFunction.run, **opti
             return compile_for_real(self, *arguments, grid=grid, warmup=True, **options)
         except Compiled:
             return None
+    if "PLANTED_NOTES" in os.environ:
+        (NOTES / f"kernel-{self.cache_key[:8]}-on-{state['device']}").touch()
+        use_device()
     if "fault" in PLANTED and "tl.flip" in self.src:
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
     state["doubles_exp"] = "exp" in PLANTED and exp_follows_nested_branches(self.src)
@@ -96,6 +126,8 @@ def patch_tensor(tensor, *rest, right=interpreter._patch_lang_tensor):
 
 if os.environ.get("TRITON_INTERPRET") != "1":
     triton.runtime.driver.set_active(Driver())
+    if "PLANTED_NOTES" in os.environ and '"device"' in sys.argv[-1].partition(",")[0]:
+        plant_devices()
     CUDABackend.make_ttgir = staticmethod(make_ttgir)
     JITFunction.run = run
     JITFunction.__call__ = lambda self, *a, **k: interpreter.InterpretedFunction(self.fn)(*a, **k)

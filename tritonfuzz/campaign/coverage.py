@@ -1,7 +1,7 @@
 """The features of compiled code: which paths through the compiler a kernel took."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ..stacks import Code
@@ -10,11 +10,15 @@ _LAYOUT = re.compile(r"^(#\w+) = #\w+\.(\w+)(.*)", re.M)
 _OPERATION = re.compile(r' *(?:%\S+ = )?"?(\w+\.[\w.]+)')
 _TENSOR = re.compile(r"(?:tensor|memdesc)<((?:\d+x)*)(![\w.]+<\w+|\w+)[^#]*#(?:\w+\.(\w+)<\{([^#]*)#)?(\w+)")
 _LIST = re.compile(r"(\w+) = \[([\d, ]*)\]")
-_ATTRIBUTE = re.compile(r"axis = \d|reverse = true|inputPrecision = \w+|\b(?:f?add|f?max|f?min|exch|xor),")
+_ATTRIBUTE = re.compile(
+    r"axis = [0-2]\b|reverse = true|inputPrecision = \w+|\b(?:f?add|f?max|f?min|exch|xor),"
+)
 _INSTRUCTION = re.compile(r"^\s+(?:@!?%?\w+\s+)?([a-z][\w.:]+)[ \t]", re.M)
 
 _LANEWISE = ("arith.", "math.", "tt.addptr", "tt.splat", "tt.make_range", "scf.yield")
 """Their lowering hardly depends on the details of a layout."""
+_MOST_AXES = 4
+"""A sort makes tiles of every rank up to a dozen, and all take one path."""
 _REGIONS = ("scf.for", "scf.while", "scf.if")
 
 
@@ -27,16 +31,27 @@ def _ir_features(ttgir: str) -> Iterator[str]:
     layouts = {name[1:]: (kind, rest) for name, kind, rest in _LAYOUT.findall(ttgir)}
     for name, around, text in _operations(ttgir):
         tensors = _TENSOR.findall(text)
-        types = "→".join(dict.fromkeys(tensor[1].rpartition("<")[2] for tensor in tensors))
         if name.startswith(_LANEWISE):
             if tensors:
-                yield f"{name} {types} in {_layout(tensors[-1], layouts)[0]}"
+                yield f"{name} {_types(tensors)} in {_layout(tensors[-1], layouts)[0]}"
             continue
-        families, details = zip(*(_layout(t, layouts) for t in tensors), strict=True) if tensors else ((), ())
-        yield f"{name} {types} in {'→'.join(dict.fromkeys(families))}"
-        yield f"{name} {' '.join(_ATTRIBUTE.findall(text))} as {'→'.join(dict.fromkeys(details))}"
+        # Control flow carries any number of values, each for itself.
+        for group in [[tensor] for tensor in tensors] if name.startswith("scf.") else [tensors]:
+            families, details = (
+                _chain(_layout(tensor, layouts)[part] for tensor in group) for part in (0, 1)
+            )
+            yield f"{name} {_types(group)} in {families}"
+            yield f"{name} {' '.join(_ATTRIBUTE.findall(text))} as {details}"
         if around:
             yield f"{name} inside {around}"
+
+
+def _types(tensors: list[tuple[str, ...]]) -> str:
+    return _chain(tensor[1].rpartition("<")[2] for tensor in tensors)
+
+
+def _chain(parts: Iterable[str]) -> str:
+    return "→".join(dict.fromkeys(parts))
 
 
 def _operations(ttgir: str) -> set[tuple[str, str, str]]:
@@ -77,7 +92,7 @@ def _described(shape: str, wrapper: str, wrapping: str, kind: str, fields: str) 
     family = kind + (version[1] if version else "")
     family = f"{wrapper}{operand[1] if operand else ''}({family})" if wrapper else family
     lists = {key: [int(n) for n in numbers.split(",") if n] for key, numbers in _LIST.findall(fields)}
-    traits = [f"{len(sizes)}d"]
+    traits = [f"{min(len(sizes), _MOST_AXES)}d"]
     spread = [lists.get(key, []) for key in ("sizePerThread", "threadsPerWarp", "warpsPerCTA")]
     if all(len(part) == len(sizes) for part in spread):
         covered = [each * lanes * warps for each, lanes, warps in zip(*spread, strict=True)]

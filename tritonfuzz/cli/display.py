@@ -59,8 +59,9 @@ class Display:
             profile = summary.profile
             device = f" on {profile.device.model}" if profile.device else ""
             targets = ", ".join(map(str, profile.targets)) or "no target"
+            name = profile.fork or "Triton"
             self._say(
-                f"Triton {profile.versions['Triton']}{device}, compiling for {targets}; seed {summary.seed}.",
+                f"{name} {profile.versions[name]}{device}, compiling for {targets}; seed {summary.seed}.",
                 "bold",
             )
             for note in lane_notes(profile):
@@ -121,7 +122,7 @@ class Display:
             )
             script = self._folder / finding.reproducer
             self._say(f"       {script}" + f" ({finding.known})" * bool(finding.known), "dim")
-            if finding.new:
+            if finding.new and not summary.profile.fork:
                 self._say(f"       To file it: {filing_command(finding.title, script.parent)}", "dim")
         asides = [
             (summary.untriaged, "Failures that wait to be reduced: {}. Run again with --out {}"),

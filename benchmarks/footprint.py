@@ -1,0 +1,92 @@
+"""A campaign's memory and disk after 1,000 and after 10,000 variants.
+
+A default campaign runs as a user would start it. Memory is the proportional set size of all its processes;
+disk is its whole folder, with Triton's cache, less the findings. Each figure is the median of the samples
+in the tenth of the run that ends at its mark. Flat means that the second is at most 1.25 times the first,
+plus 32 MB. The folder is kept if --out names it.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tritonfuzz.errors import CannotRun
+
+from .harness import figure
+from .watching import count
+
+_MB = 2**20
+
+
+def memory(root: psutil.Process) -> float:
+    total = 0
+    for process in [root, *root.children(recursive=True)]:
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / _MB
+
+
+def disk(folder: Path, *, without: str = "") -> float:
+    total = 0
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if name != without]
+        for name in files:
+            with suppress(OSError):
+                total += os.stat(Path(parent, name)).st_blocks * 512
+    return total / _MB
+
+
+def main(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--scale", type=float, default=1.0, metavar="F", help="of both marks")
+    parser.add_argument("--out", type=Path)
+    options, rest = parser.parse_known_args(argv)
+    marks, samples = [round(mark * options.scale) for mark in (1000, 10_000)], []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.out or Path(scratch)
+        command = [sys.executable, "-m", "tritonfuzz", "run", "--time", "24h", "--out", folder, *rest]
+        with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
+            try:
+                while process.poll() is None and (not samples or samples[-1][0] < marks[1]):
+                    time.sleep(2)
+                    sizes = memory(process), disk(folder, without="findings"), disk(folder / ".cache")
+                    samples.append((int(count(folder, "variants")), *sizes))
+                    if not len(samples) % 15:
+                        print(
+                            "    {:,} variants: {:,.0f} MB of memory, {:.0f} of disk".format(*samples[-1]),
+                            flush=True,
+                        )
+            finally:
+                process.terminate()
+                stopping = time.time()
+        figure("from SIGTERM to its end", f"{time.time() - stopping:.1f} s")
+        summary = json.loads((folder / "summary.json").read_bytes())
+    if samples[-1][0] < marks[1]:
+        raise CannotRun(f"The campaign ended after {samples[-1][0]} variants.")
+    figure(
+        "campaign",
+        f"{summary['variants']:,} variants in {summary['seconds']:.0f} s, {len(summary['findings'])} findings",
+    )
+    met = True
+    for column, name in enumerate(("memory", "disk", "of which the cache"), 1):
+        first, last = (_near(samples, mark, column) for mark in marks)
+        value = f"{first:,.0f} MB, then {last:,.0f} MB"
+        met &= figure(f"{name} at {marks[0]:,} and {marks[1]:,}", value, "flat", last <= 1.25 * first + 32)
+    return int(not met)
+
+
+def _near(samples: list[tuple], mark: int, column: int) -> float:
+    end = next(number for number, sample in enumerate(samples) if sample[0] >= mark)
+    return statistics.median(sample[column] for sample in samples[: end + 1] if sample[0] >= 0.9 * mark)
