@@ -42,12 +42,14 @@ from tritonfuzz.oracle.slow.gap import gap_between
 from tritonfuzz.oracle.slow.model import LEAST_ESTIMATE, estimate
 from tritonfuzz.oracle.slow.stretch import stretched
 from tritonfuzz.reference import Unevaluable
-from tritonfuzz.stacks import Stack, Workers
+from tritonfuzz.stacks import Limits, Stack, Workers
 
 from .harness import figure, list_problems, problem, share, stacks
 
 FORMAT = 1
 Row = dict[str, Any]
+_LIMITS = Limits(compile_seconds=3)
+"""So that one dear kernel does not outlast the run."""
 _COSTLY = [
     "div-mod",
     "opaque-index",
@@ -171,7 +173,7 @@ def _described(side: Side) -> Row:
 
 
 def _work(job: Job) -> tuple[list[Row], Counter[str], list[tuple[int, str]], bytes, str]:
-    with Workers(job.stack, cache=job.folder) as workers, (job.folder / "lock").open("a") as lock:
+    with Workers(job.stack, _LIMITS, job.folder) as workers, (job.folder / "lock").open("a") as lock:
         call, held = workers.call_device, []
 
         def in_turn(request: Row) -> Row:
@@ -233,7 +235,7 @@ def main(argv: list[str]) -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
-    parser.add_argument("--seconds", type=float, default=85, metavar="S")
+    parser.add_argument("--seconds", type=float, default=80, metavar="S")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument(
         "--selves", type=int, default=200, metavar="N", help="kernels to time against themselves"
