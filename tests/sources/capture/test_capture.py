@@ -144,7 +144,8 @@ def test_a_launch_through_a_warmed_up_kernel_is_captured(launches):
 
 def test_a_failed_assertion_is_reported_at_its_line(script):
     place = f"{SCRIPTS / 'launching.py'}:{line_of('launching.py', 'own check')}"
-    assert script.trouble == f"The script raised AssertionError at {place}: the script's own check."
+    assert script.trouble.startswith(f"The script raised AssertionError at {place}: the script's own check.")
+    assert script.not_run == ("huge", "complex", "overrun", "indirect")
     assert script.status == 1
     assert "nearly there" in script.output
 
@@ -158,10 +159,20 @@ def test_a_compiler_abort_does_not_end_the_script_and_a_device_fault_loses_nothi
     assert "illegal memory access" in captured.trouble
 
 
-def test_torch_compile_is_captured_with_its_helpers(tmp_path):
-    captured = capture([str(SCRIPTS / "compiling.py"), str(tmp_path / "output_code.py")], Stack())
-    assert captured.trouble == ""
-    (launch,) = captured.launches
+@pytest.mark.gpu
+def test_on_a_gpu_later_launches_get_the_results_of_earlier_ones(gpu):
+    captured = capture([str(SCRIPTS / "crashing.py")], gpu[0].stack)
+    assert (captured.trouble, captured.skipped, captured.not_run) == ("", [], ()), captured.output
+    assert by_name(captured)["faults"].case.launch["data"].data.tolist() == [20, 22, 24, 26]
+
+
+@pytest.mark.parametrize("on_gpu", [False, pytest.param(True, marks=pytest.mark.gpu)])
+def test_torch_compile_is_captured_with_its_helpers_and_the_users_own_kernels(on_gpu, request):
+    stack = request.getfixturevalue("gpu")[0].stack if on_gpu else Stack()
+    captured = capture([str(SCRIPTS / "compiling.py")], stack)
+    assert captured.trouble == "", captured.output
+    own, launch = captured.launches
+    assert (own.name, len(own.configurations)) == ("increment", 1)
     assert "max_with_index" in launch.case.program.functions
     assert launch.case.launch.grid == ("cdiv(xnumel, XBLOCK)",)
 

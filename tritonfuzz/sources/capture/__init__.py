@@ -50,7 +50,8 @@ def capture(
         ending = run_captured(command, stack, limits, seconds, listener.serve)
     launches = [replace(launch, times=listener.times[number]) for number, launch in listener.kept.items()]
     skipped = list(dict.fromkeys(listener.skipped))
-    return Capture(launches, skipped, ending.status, listener.failure, ending.output, ending.stopped)
+    unrun = tuple(dict.fromkeys(listener.not_run))
+    return Capture(launches, skipped, ending.status, listener.failure, ending.output, ending.stopped, unrun)
 
 
 def _require_runnable(command: Sequence[str]) -> None:
@@ -70,6 +71,7 @@ class _Listener:
         self.kept: dict[int, Captured] = {}
         self.times: Counter[int] = Counter()
         self.skipped: list[tuple[str, str]] = []
+        self.not_run: list[str] = []
         self.failure: Failure | None = None
 
     def serve(self, message: Message) -> Message | None:
@@ -78,9 +80,14 @@ class _Listener:
                 self.failure = Failure(message["type"], message["message"], message["file"], message["line"])
             case "skipped":
                 self.skipped.append((message["name"], message["reason"]))
+                if message.get("evaluate"):
+                    self.not_run.append(message["name"])
             case "launch":
                 self.times[message["number"]] += 1
-                return self._launch(message) if "case" in message else None
+                reply = self._launch(message) if "case" in message else None
+                if reply and not reply["trusted"]:
+                    self.not_run.append(message["name"])
+                return reply
         return None
 
     def _launch(self, message: Message) -> Message | None:

@@ -83,10 +83,18 @@ class Capture:
     """The end of what it printed."""
     stopped: str = ""
     """Why it was not allowed to finish."""
+    not_run: tuple[str, ...] = ()
+    """Kernels that neither a device nor the reference ran, so that the script saw no true results."""
 
     @property
     def trouble(self) -> str:
-        """One sentence on how the script ended badly; empty if it did not."""
+        """How the script ended badly; empty if it did not."""
+        if self._ending and self.not_run:
+            return f"{self._ending} It had no true results from {self.not_run[0]}, which may be why."
+        return self._ending
+
+    @property
+    def _ending(self) -> str:
         if self.stopped:
             return f"The script was stopped: {self.stopped}."
         if self.failure:

@@ -134,7 +134,7 @@ class Recorder:
             reason = (
                 str(error) if isinstance(error, CannotHold) else f"capture failed ({describe_error(error)})"
             )
-            self.send({"kind": "skipped", "name": name, "reason": reason})
+            self.send({"kind": "skipped", "name": name, "reason": reason, "evaluate": evaluate})
             if evaluate:
                 self._cast_doubt(call.tensors, name)
             return False
