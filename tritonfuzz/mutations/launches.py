@@ -40,7 +40,9 @@ class NumWarps(Mutation):
 
     @classmethod
     def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
-        return (cls(value) for value in (1, 2, 4, 8, 16) if value != case.launch.options.get("num_warps", 4))
+        # A parameter of this name would be given the option's value too.
+        if "num_warps" not in case.launch:
+            yield from (cls(n) for n in (1, 2, 4, 8, 16) if n != case.launch.options.get("num_warps", 4))
 
     def apply(self, case: Case, facts: Facts) -> Case:
         return case.with_launch(case.launch.with_options(num_warps=self.value))
@@ -56,7 +58,7 @@ class NumStages(Mutation):
 
     @classmethod
     def candidates(cls, case: Case, facts: Facts) -> Iterator[Self]:
-        if uses_any(facts, ["range"]):
+        if uses_any(facts, ["range"]) and "num_stages" not in case.launch:
             yield from (cls(value) for value in range(1, 6) if value != case.launch.options.get("num_stages"))
 
     def apply(self, case: Case, facts: Facts) -> Case:
