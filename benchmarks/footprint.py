@@ -77,7 +77,7 @@ def main(argv: Sequence[str]) -> int:
         raise CannotRun(f"The campaign ended after {samples[-1][0]} variants.")
     figure(
         "campaign",
-        f"{summary['variants']:,} variants in {summary['seconds']:.0f} s, {len(summary['findings'])} findings",
+        f"{summary['variants']:,} variants in {summary['seconds']:.0f} s",
     )
     met = True
     for column, name in enumerate(("memory", "disk", "of which the cache"), 1):

@@ -1,8 +1,8 @@
 """What guidance gains, in features of compiled code and in distinct findings.
 
 For each seed, two campaigns start from empty folders, one with guidance and one without. Each draws variants
-until they have cost --budget seconds of processor time, and reduces its failures as usual, outside the budget.
-Findings of the interpreter's standing faults are not counted. The campaigns run side by side where there are
+until they have cost --budget seconds of processor time, and reduces its failures as usual, outside the
+budget. The interpreter's standing faults are not counted. The campaigns run side by side where there are
 cores for that. Other options go to `tritonfuzz run`.
 """
 

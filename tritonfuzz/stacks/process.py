@@ -28,7 +28,7 @@ _START_SECONDS = 300
 _ATTEMPTS = 3
 _CLOSE_SECONDS = 15
 _DISK_FULL = re.compile("No space left on device|Disk quota exceeded")
-_KILLED = re.compile(r"(error code|signal|exit status) -?(9|15)\b|SIGKILL")
+_KILLED = re.compile(r"(error code|signal|exit status) -?(9|15)\b|SIGKILL|Cannot find ptxas")
 """How the death of a tool, such as ptxas, shows in Triton's message."""
 
 
@@ -86,6 +86,7 @@ class Worker:
             reply = self._attempt(request)
             if not (reply.pop("killed", False) or _KILLED.search(reply.get("message", ""))) or self._closed:
                 break
+            self._end()  # Triton remembers a tool that did not answer as missing.
         if "fatal" in reply:
             self._end()
             raise CannotRun(f"The {self._role} worker cannot start: {reply['fatal'].rstrip('.')}.")
