@@ -39,6 +39,7 @@ FEATURES = {
     "dot:small": Snippet(f"tl.dot(tl.zeros([4, 32], tl.float16), {_TILE.format('float16')})"),
     "dot:float64": Snippet(f"x = {_TILE.format('float64')}\ntl.dot(x, x)"),
     "make_block_ptr": Snippet("tl.make_block_ptr(float32, [32], [1], [0], [32], [0])"),
+    "libdevice": Snippet("tl.store(float32 + i, libdevice.tanh(tl.load(float32 + i)))"),
     "method_forms": Snippet("tl.store(int32, i.sum(0))"),
     "num_ctas": Snippet("tl.store(int32 + i, i)", options={"num_ctas": 2}),
     "tuple": Snippet(

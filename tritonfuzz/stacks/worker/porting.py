@@ -19,6 +19,7 @@ IMPORT_REMARK = "# noqa: F401  # isort: skip"
 """It follows each of the stack's imports, and is the only mark in scripts that have no `BEGIN`."""
 
 _ACCELERATORS = ("cuda", "xpu", "musa", "npu", "mlu")
+_INTERPRET = ("os.environ['TRITON_INTERPRET'] = '1'", "os.environ.setdefault('TRITON_INTERPRET', '1')")
 
 
 def _stack_lines(source: str) -> set[int]:
@@ -30,7 +31,7 @@ def _stack_lines(source: str) -> set[int]:
 
 
 def _interprets(tree: ast.Module) -> bool:
-    return any(ast.unparse(node) == "os.environ['TRITON_INTERPRET'] = '1'" for node in tree.body)
+    return any(ast.unparse(node) in _INTERPRET for node in tree.body)
 
 
 class _Mover(ast.NodeTransformer):
