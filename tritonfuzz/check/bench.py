@@ -55,8 +55,6 @@ class Work:
     """Folders of failures that did not show again."""
     pieces: list[Case] = field(default_factory=list)
     """Small valid launches with roles and domains. Variants are drawn from the first."""
-    redrawable: bool = False
-    """Whether the first stays valid on other data, as a campaign needs."""
     recipe: str = ""
     """The names of a variant's mutations."""
     errors: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""Processes that take tasks, one a core, and the few device workers that they share."""
+"""Processes that take tasks, one a core."""
 
 import multiprocessing
 import os
@@ -12,6 +12,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, Self
 
+from ..campaign.devices import Devices
 from ..errors import CannotRun
 from ..oracle.opinions import follow_parent
 from ..stacks import Profile, Worker, Workers
@@ -20,8 +21,6 @@ from .request import Request
 
 Task = Callable[[Bench, Work], None]
 """Fills in the `Work`. It must pickle."""
-
-_JOBS_PER_DEVICE_WORKER = 4
 
 
 def _serve(connection: Connection, request: Request, profile: Profile, cache: Path) -> None:
@@ -43,6 +42,7 @@ def _serve(connection: Connection, request: Request, profile: Profile, cache: Pa
             try:
                 with bench.timing(work), work.surviving():
                     task(bench, work)
+                workers.forget()
             except OSError as error:
                 connection.send(CannotRun(f"The check cannot go on: {error.strerror or error}."))
             except CannotRun as error:
@@ -59,13 +59,8 @@ class Crew:
         self._threads = ThreadPoolExecutor(request.jobs)
         self._processes: list[BaseProcess] = []
         self._idle: queue.LifoQueue[Connection] = queue.LifoQueue()
-        count = max(1, request.jobs // _JOBS_PER_DEVICE_WORKER)
-        self._devices = [Worker(request.stack, "device", cache) for _ in range(count)]
-        # The last one used is warm.
-        self._free: queue.LifoQueue[Worker] = queue.LifoQueue()
-        for device in self._devices:
-            self._free.put(device)
-        self._taking, self._starting = threading.Lock(), threading.Lock()
+        self._devices = Devices(request.stack, request.limits, cache)
+        self._starting = threading.Lock()
         self._closed = False
 
     def __enter__(self) -> Self:
@@ -78,22 +73,25 @@ class Crew:
             self._closed = True
         for process in self._processes:
             process.kill()
-        with ThreadPoolExecutor(len(self._devices)) as threads:
-            threads.map(Worker.close, self._devices)
+        self._devices.refuse_calls()
+        with ThreadPoolExecutor(len(self._devices.workers)) as threads:
+            threads.map(Worker.close, self._devices.workers)
         self._threads.shutdown(cancel_futures=True)
         for process in self._processes:
             process.join()
-        for device in self._devices:
-            device.close()
 
     def probe(self) -> Profile:
         """Raises `CannotRun` if the stack is unusable."""
         request = self._request
-        with Workers(request.stack, request.limits, self._cache, self._call_device) as workers:
+        with Workers(request.stack, request.limits, self._cache, self._devices.call) as workers:
             profile = workers.probe(request.targets)
         if profile.device is None:
-            self._devices[-1].close()
+            self._devices.workers[0].close()
         return profile
+
+    def add_devices(self, cases: int) -> None:
+        """Not before the script has run, which may need all of the GPU's memory."""
+        self._devices.grow(min(cases, self._request.jobs))
 
     def submit(self, task: Task, profile: Profile) -> Future[Work]:
         return self._threads.submit(self._perform, task, profile)
@@ -106,7 +104,7 @@ class Crew:
         try:
             connection.send(task)
             while isinstance(message := connection.recv(), dict):
-                connection.send(self._call_device(message))
+                connection.send(self._devices.call(message))
         except (EOFError, OSError):
             return Work(errors=["A process of the check died, perhaps for want of memory."])
         self._idle.put(connection)
@@ -125,12 +123,3 @@ class Crew:
                 )
                 self._processes[-1].start()
         return ours
-
-    def _call_device(self, message: dict[str, Any]) -> dict[str, Any]:
-        with self._taking:
-            taken = [self._free.get() for _ in range(len(self._devices) if message.get("exclusive") else 1)]
-        try:
-            return taken[0].call(message)
-        finally:
-            for device in reversed(taken):
-                self._free.put(device)

@@ -19,7 +19,7 @@ from ..triage.passes.cutting import is_unlaunched, without_launch
 from .bench import Bench, Work
 from .differential import compare_variants
 from .mistakes import Blamer
-from .roles import has_inputs, redrawn, with_exact_floats, with_roles
+from .roles import redrawn, with_exact_floats, with_roles
 from .sizing import MOST_ELEMENTS, Extent, elements, evaluate_sample, narrowed, piece_of
 
 _FLAVOURS = (Flavour.EXACT, Flavour.EDGES, Flavour.RANDOM)
@@ -101,10 +101,8 @@ class _Examination:
             runs = redrawn(piece, dialect, _inputs(self._bench), _FLAVOURS)
             self._run_on(runs, trial.counts)
             work.pieces.append(piece)
-            if not any(first):
-                work.redrawable = len(runs) == len(_FLAVOURS) or not has_inputs(piece)
-                if any(name.startswith(f"{Lane.INTERPRETER}/") for name in trial.counts):
-                    self._interpret_without_shim(piece)
+            if not any(first) and any(name.startswith(f"{Lane.INTERPRETER}/") for name in trial.counts):
+                self._interpret_without_shim(piece)
 
     def _run_on(self, runs: list[Run], counts: dict[str, int]) -> None:
         """In each lane that the kernel's own data has been through without failing."""

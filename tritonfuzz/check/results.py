@@ -152,7 +152,8 @@ class Results:
     counts: Counter[str] = field(default_factory=Counter)
     untriaged: int = 0
     saved: int = 0
-    interrupted: bool = False
+    interrupted: bool = True
+    """Until the last task has ended."""
 
     def fails(self, finding: Listed) -> bool:
         return finding.new and (self.fail_on_slow or finding.signature.identity.kind is not Kind.SLOW_CODE)
@@ -170,11 +171,13 @@ class Results:
 
     def as_json(self) -> dict[str, Any]:
         findings = sorted(self.findings.values(), key=lambda finding: (not finding.new, finding.id))
-        summary = Summary(self.profile, self.seed, self.counts, findings, self.untriaged).as_json()
+        summary = Summary(
+            self.profile, self.seed, self.counts, findings, self.untriaged, (), self.interrupted
+        ).as_json()
         for entry in summary["findings"]:
             id = entry["id"]
             entry["reproducer"] = self.reproducer(id)
             entry["kernels"] = [kernel.name for kernel in self.kernels if id in kernel.findings]
             entry |= _located(self.bugs[id]) if id in self.bugs else {}
         kernels = [kernel.as_json() for kernel in self.kernels]
-        return summary | {"script": self.trouble or None, "interrupted": self.interrupted, "kernels": kernels}
+        return summary | {"script": self.trouble or None, "kernels": kernels}

@@ -83,14 +83,14 @@ def _domain(buffer: Buffer, floats: Domain) -> Domain:
 def redrawn(case: Case, dialect: Dialect, choices: Choices, flavours: tuple[Flavour, ...]) -> list[Run]:
     """Other inputs for the same compiled kernel, as far as they leave it valid."""
     runs = []
-    for flavour in flavours if has_inputs(case) else ():
+    for flavour in flavours if _has_inputs(case) else ():
         drawn = draw_inputs(case, choices, flavour)
         with suppress(Unevaluable):
             runs.append((drawn, evaluate(drawn, dialect, explain=False)))
     return runs
 
 
-def has_inputs(case: Case) -> bool:
+def _has_inputs(case: Case) -> bool:
     return any(buffer.role in (Role.INPUT, Role.BOTH) for buffer in case.launch.buffers.values())
 
 

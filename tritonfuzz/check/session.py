@@ -49,9 +49,13 @@ def run_check(request: Request, listener: Listener) -> Results:
         if not captured.launches:
             raise CannotRun(captured.why_empty)
         session = _Session(request, profile, captured, folder)
+        if profile.device:
+            crew.add_devices(sum(1 + len(launch.configurations) for launch in captured.launches))
         with stopping_on_signals() as stop:
-            session.run(crew, stop, listener)
-            folder.publish(session.results.as_json())
+            try:
+                session.run(crew, stop, listener)
+            finally:
+                session.publish()
     return session.results
 
 
@@ -101,16 +105,19 @@ class _Session:
             while len(running) < self._request.jobs and (job := self._next()):
                 running[crew.submit(job[0], self.results.profile)] = job[1]
             if not running:
-                break
+                self.results.interrupted = False
+                return
             listener.progress(self.results, self._unexamined + len(self._waiting) + len(self._reducing))
             for future in wait(running, 0.25, FIRST_COMPLETED).done:
                 running.pop(future)(future.result())
-        self.results.interrupted = stop.is_set()
+
+    def publish(self) -> None:
         self.results.counts["seconds"] = round(time.time() - self._started)
         for number, failure in enumerate([*self._reducing, *self._waiting], 1):
             (folder := self._folder.staged("unreduced", f"{failure.kernel.name}-{number}")).mkdir()
             (folder / "repro.json").write_text(json.dumps(failure.suspect.dump()), encoding="utf-8")
             self.results.untriaged += 1
+        self._folder.publish(self.results.as_json())
 
     def _next(self) -> _Job | None:
         if entry := next((e for e in self._entries if e.like is None or e.like in self._pieces), None):
@@ -149,13 +156,11 @@ class _Session:
             return
         if work.pieces:
             self._bases.setdefault(kernel, []).append(work.pieces[0])
-        if self._request.save and work.redrawable:
+        if self._request.save and work.pieces:
             save_case(work.pieces[0], kernel.name, self._request.save)
             self.results.saved += 1
         elif self._request.save:
-            subject.notes.append(
-                "Not saved: a campaign needs a kernel that the reference finds valid on any data."
-            )
+            subject.notes.append("Not saved: a campaign needs a launch that the reference finds valid.")
 
     def _varied(self, kernel: Kernel, work: Work) -> None:
         kernel.subjects.append(subject := Subject(Part.VARIANT, work.recipe))
