@@ -142,7 +142,7 @@ def _definitions(cases: dict[str, Case]) -> Iterator[str]:
     written: list[str] = []
     for name, case in cases.items():
         tree = ast.parse(case.program.text)
-        names, own = {case.program.kernel.name: name}, []
+        names, own = {case.program.kernel.name: name}, list[ast.stmt]()
         for statement in tree.body:
             if not own and ast.unparse(statement) in written and statement is not tree.body[-1]:
                 continue

@@ -108,7 +108,7 @@ def with_evidence(finding: Finding, reduction: Reduction, opinions: Opinions) ->
     judge = problem.judge
     if gap := failure.gap:
         near = tuple(nearby(failure, judge, time.time() + _EVIDENCE_SECONDS))
-        return replace(finding, twin=gap.fast and Twin(gap.fast.case, gap.why), nearby=near)
+        return replace(finding, twin=Twin(gap.fast.case, gap.why) if gap.fast else None, nearby=near)
     if failure.kind is not Kind.COMPILE_HANG:
         finding = replace(
             finding,

@@ -65,9 +65,9 @@ def drawn_steps(
 def reparsed(case: Case, step: Mutation | None = None) -> tuple[Case, Mutation | None]:
     """With the sites that its stored form will have."""
     program = Program.parse(case.program.text)
-    site: Site | None = getattr(step, "site", None)
+    site: Site = getattr(step, "site", "")
     if step and site in case.program and len(program.nodes) == len(case.program.nodes):
-        moved = site_of(program.nodes[case.program.nodes.index(case.program[str(site)])])
+        moved = site_of(program.nodes[case.program.nodes.index(case.program[site])])
         step = replace(step, site=moved)  # type: ignore[call-arg]
     return replace(case, program=program), step
 

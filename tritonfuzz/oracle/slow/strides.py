@@ -83,7 +83,7 @@ class _Tracer:
         if op == "muli":
             for side in (0, 1):
                 if factor := re.search(r"constant dense<(-?\d+)>", self._definition(values[side], start)[1]):
-                    return tuple(None if p[1 - side] is None else p[1 - side] * int(factor[1]) for p in pairs)
+                    return tuple(step and step * int(factor[1]) for step in operand(1 - side))
         # Any other operation of two lanes is constant where both are.
         lanewise = "->" not in types
         return tuple(0 if lanewise and pair == (0, 0) else None for pair in pairs)

@@ -39,7 +39,7 @@ def usage_of(case: Case, dialect: Dialect) -> Usage:
     count = len(programs) if programs else max(count, 1)
     program, lines = case.program, _lines(case)
     runs = {lines[each]: evaluation.runs.get(site_of(each), 0) / count for each in program.statements}
-    trips, loop_of = {}, {}
+    trips, loop_of = {}, dict[int, int]()
     for loop in program.statements:
         if isinstance(loop, ast.While) or (
             isinstance(loop, ast.For) and "static_range" not in ast.unparse(loop.iter)

@@ -24,7 +24,7 @@ class _Clock:
 
     def __init__(self, device: Any) -> None:
         self._api = None if device.type == "cpu" else getattr(torch, device.type)
-        self._flush = self._api and torch.empty(_FLUSH_BYTES // 8, dtype=torch.int64, device=device)
+        self._flush: Any = self._api and torch.empty(_FLUSH_BYTES // 8, dtype=torch.int64, device=device)
 
     def measure(self, work: Callable[[], Any]) -> Callable[[], float]:
         """Queues the work. The result gives its seconds."""
