@@ -8,12 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
 
-from ..case import Array, Case, Launch, Site, site_of
+from ..case import Array, Case, Launch, Program, Site, site_of
 from ..case.program import walk
 from ..case.syntax import reads, writes
 from .dialect import Dialect
@@ -201,7 +201,7 @@ class Evaluator(Walker):
         self.ledger = Ledger(lambda: site_of(self.statement), held)
         self.steps, self._limit = 0, plan.steps or STEP_LIMIT
         self._deadline = plan.deadline
-        self._hints = {node for node in plan.case.program.nodes if _hints_at_variable(node)}
+        self._hints = _hints(plan.case.program)
         self._programs: Iterable[tuple[int, ...]] = itertools.product(*map(range, self.grid))
         if plan.programs is not None:
             self._programs = dict.fromkeys(plan.programs)
@@ -282,6 +282,11 @@ class _Recorder(Evaluator):
         if not self.tracing and not self.folding:
             self.values[site_of(node)].append(value)
         return value
+
+
+@lru_cache(maxsize=4)
+def _hints(program: Program) -> set[ast.AST]:
+    return {node for node in program.nodes if _hints_at_variable(node)}
 
 
 def _hints_at_variable(node: ast.AST) -> bool:

@@ -103,7 +103,8 @@ class Expressions(Run):
     def on_Name(self, node: ast.Name) -> Value:
         if node.id in self.scope:
             return self.scope[node.id]
-        require(node.id in self.globals, f"{node.id} is not defined")
+        if node.id not in self.globals:
+            raise Rejected(f"{node.id} is not defined")
         return self.globals[node.id]
 
     def on_Tuple(self, node: ast.Tuple | ast.List) -> Value:

@@ -67,7 +67,7 @@ _ledger: ContextVar[Ledger | None] = ContextVar("ledger", default=None)
 
 def undefined_by(cause: Cause, lanes: Any, *, forgiven: bool = False) -> Any:
     """The bound of lanes that a mistake leaves undefined. A `forgiven` one does so only when it is traced."""
-    if not np.any(lanes):
+    if not np.count_nonzero(lanes):
         return 0.0
     ledger = _ledger.get()
     return undefined_where(lanes) if (ledger.holds(cause, forgiven) if ledger else not forgiven) else 0.0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -83,7 +84,7 @@ class Accesses:
         return np.zeros(self._size, np.int32)
 
     def note(self, at: Array, number: int) -> None:
-        self.first[at] = np.minimum(self.first[at], number)
+        self.first[at] = np.minimum(self.first[at], number) if self.any else number
         self.last[at] = number
         self.any = True
 
@@ -114,7 +115,7 @@ class Region:
         self.size = size = buffer.span * self.parts
         self._dense = buffer.strides == row_major(buffer.shape)
         self.gaps: Array | None = None
-        if np.prod(buffer.shape) < buffer.span:
+        if prod(buffer.shape) < buffer.span:
             self.gaps = np.repeat(~self._flat(np.ones(buffer.shape, bool)), self.parts)
         self.is_exact = buffer.data is not None and not buffer.writable
         data = np.zeros(buffer.span, buffer.dtype.numpy) if buffer.data is None else self._flat(buffer.data)

@@ -39,19 +39,22 @@ def rounded(
     A non-finite `ideal` is taken as certain unless its error is undefined.
     """
     values = round_to(dtype, ideal, toward_zero)
-    if error is None or not np.any(error):
+    if error is None or not np.count_nonzero(error):
         if not fusable or (values == ideal).all():
             return Tensor(dtype, values)
         return Tensor(dtype, values, np.where(np.isfinite(ideal), np.abs(values - ideal), 0.0))
     inexact = error != 0
     reach = error * MARGIN + inexact * ULP64 * np.abs(ideal)
     low, high = round_to(dtype, ideal - reach, toward_zero), round_to(dtype, ideal + reach, toward_zero)
-    bound = np.where(low == high, 0.0, np.maximum(high - values, values - low))
+    bound = np.maximum(high - values, values - low)
+    if not (ordinary := np.isfinite(bound).all()):
+        bound = np.where(low == high, 0.0, bound)
     if fusable:
         bound = np.maximum(bound, np.abs(values - ideal) + reach)
-    bound = np.fmin(np.maximum(bound, (bound > 0) * NEGLIGIBLE), UNDEFINED)
-    if not (finite := np.isfinite(ideal)).all():
-        bound = np.where(finite, bound, np.where(error < UNDEFINED, 0.0, UNDEFINED))
+    bound = np.maximum(bound, (bound > 0) * NEGLIGIBLE)
+    if not ordinary:
+        certain = np.where(error < UNDEFINED, 0.0, UNDEFINED)
+        bound = np.where(np.isfinite(ideal), np.fmin(bound, UNDEFINED), certain)
     return either_zero(Tensor(dtype, values, bound), inexact)
 
 
@@ -85,9 +88,10 @@ def reinterpreted(x: Tensor, dtype: DType) -> Tensor:
 
 def grain(values: Array) -> Array:
     """The largest power of two that divides each finite value; infinite for zero."""
-    fraction, exponent = np.frexp(values)
-    digits = (fraction * 2.0**53).astype(np.int64)
-    return np.where(digits == 0, np.inf, np.ldexp((digits & -digits).astype(np.float64), exponent - 53))
+    size = np.abs(values)
+    fraction = size.view(np.int64) & (1 << 52) - 1
+    rest = (size.view(np.int64) - (fraction & -fraction)).view(np.float64)
+    return np.where(fraction != 0, size - rest, np.where(size == 0, np.inf, size))
 
 
 def representable(values: Array, precision: int) -> Array:

@@ -90,7 +90,7 @@ class Tensor:
         """`bound` without the part that only stands for a zero's sign. An array only if `is_inexact`."""
         if self.error is None or not (real := self.error >= NEGLIGIBLE).any():
             return 0.0
-        return np.where(real, self.error, 0.0)
+        return self.error if real.all() else np.where(real, self.error, 0.0)
 
     @property
     def is_inexact(self) -> bool:
@@ -133,8 +133,11 @@ def undefined_where(lanes: Any) -> Array:
 
 def joint_bound(*tensors: Tensor) -> Any:
     """The sum of the tensors' bounds, or None where all are exact."""
-    errors = [tensor.error for tensor in tensors if tensor.error is not None]
-    return sum(errors[1:], errors[0]) if errors else None
+    total = None
+    for tensor in tensors:
+        if tensor.error is not None:
+            total = tensor.error if total is None else total + tensor.error
+    return total
 
 
 def joint_slack(*tensors: Tensor) -> Any:

@@ -43,7 +43,14 @@ def literal_type(value: Value) -> DType:
 
 
 def to_tensor(value: Value) -> Tensor:
-    return value if isinstance(value, Tensor) else constant(value, literal_type(value))
+    if isinstance(value, Tensor):
+        return value
+    return _integer(value) if type(value) is int else constant(value, literal_type(value))
+
+
+@lru_cache(maxsize=4096)
+def _integer(value: int) -> Tensor:
+    return constant(value, literal_type(value))
 
 
 def convert(tensor: Tensor, dtype: DType, toward_zero: bool = False) -> Tensor:

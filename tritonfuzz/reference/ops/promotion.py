@@ -1,6 +1,6 @@
 """The type in which operands of different types are combined."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -55,7 +55,8 @@ def operands(a: Value, b: Value, weak: bool, dividing: bool = False) -> tuple[Te
         dtype = promote(own, tensor.dtype, dividing)
     else:
         dtype = promote(tensor.dtype, tensor.dtype, dividing)
-    require(dtype.is_float or dtype.min <= literal <= dtype.max, f"{literal} is outside {dtype}")
+    if not (dtype.is_float or dtype.min <= literal <= dtype.max):
+        raise Rejected(f"{literal} is outside {dtype}")
     pair = convert(tensor, dtype), constant(literal, dtype)
     return pair if tensor is a else pair[::-1]
 
@@ -67,7 +68,12 @@ def computable(x: Tensor) -> Tensor:
 
 
 def common_shape(*tensors: Tensor) -> tuple[int, ...]:
-    shapes = {tensor.shape for tensor in tensors if tensor.shape}
+    return _broadcast_shape(*[tensor.shape for tensor in tensors])
+
+
+@lru_cache(maxsize=4096)
+def _broadcast_shape(*given: tuple[int, ...]) -> tuple[int, ...]:
+    shapes = set(filter(None, given))
     if len(shapes) < 2:
         return shapes.pop() if shapes else ()
     try:

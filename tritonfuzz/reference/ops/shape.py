@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 
 from ...case import DType, dtypes
-from ..errors import Invalid, Mistake, UndefinedUse, require
+from ..errors import Invalid, Mistake, Rejected, UndefinedUse, require
 from ..primitive import primitive
 from ..run import Run, operation
 from ..values import UNDEFINED, Tensor, Value
@@ -37,7 +37,8 @@ def spread(x: Tensor, shape: tuple[int, ...]) -> Tensor:
     if x.shape == shape:
         return x
     fits = all(size in (1, wanted) for size, wanted in zip(reversed(x.shape), reversed(shape), strict=False))
-    require(fits and len(x.shape) <= len(shape), f"{x.shape} does not broadcast to {shape}")
+    if not fits or len(x.shape) > len(shape):
+        raise Rejected(f"{x.shape} does not broadcast to {shape}")
     return _broadcast(x, shape)
 
 
