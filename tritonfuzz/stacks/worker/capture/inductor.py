@@ -33,6 +33,7 @@ def watch(recorder: Recorder, on_cpu: bool) -> None:
     if on_cpu:
         patches["torch._inductor.runtime.triton_helpers"] = _keep_driver
         patches["torch.utils._triton"] = _claim_triton
+        patches["torch._inductor.utils"] = _hint_at_alignment
     for name in patches.keys() & sys.modules.keys():
         patches[name](sys.modules[name])
     sys.meta_path.insert(0, _AfterImport(patches))
@@ -77,6 +78,12 @@ def _hide_hooks(dynamo: Any) -> None:
 def _claim_triton(module: Any) -> None:
     """Without it, Dynamo does not recognise a user's kernel."""
     module.has_triton = functools.cache(lambda: True)
+
+
+def _hint_at_alignment(utils: Any) -> None:
+    """Inductor does so only for a GPU's tensors."""
+    if hasattr(utils, "tensor_is_aligned"):
+        utils.should_assume_input_aligned = utils.tensor_is_aligned
 
 
 def _keep_driver(helpers: Any) -> None:
