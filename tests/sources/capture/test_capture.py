@@ -184,26 +184,28 @@ import torch, triton, triton.language as L
 LARGEUR = 4
 def test_côté():
 \t@triton.jit
-\tdef noyau(dst):
+\tdef numéroter(kernel):
 \t\tété = L.arange(0, LARGEUR)
-\t\tL.store(dst + été, été)
+\t\tL.store(kernel + été, été)
 \tdst = torch.zeros(4)
-\tnoyau[(1,)](dst)
+\tnuméroter[(1,)](kernel=dst)
 \tassert dst.tolist() == [0, 1, 2, 3]
 def test_left_out():
 \tassert False
 """
 
 
-def test_pytest_runs_a_file_for_the_interpreter_as_people_save_it(tmp_path):
+def test_pytest_runs_a_file_for_the_interpreter_as_people_save_it(tmp_path, workers):
     file = tmp_path / "test mes données.py"
     file.write_bytes(SAVED.replace("\n", "\r\n").encode("latin-1"))
     stack = Stack(environment={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     captured = capture(["-m", "pytest", str(file), "-k", "not left_out"], stack)
     assert captured.trouble == ""
     (launch,) = captured.launches
+    assert launch.name == "numéroter"
+    assert workers.compile(launch.case, "cuda:90").message == ""
     place = launch.place(site_of(launch.case.program.statements[-1]))
-    assert (place.file, place.line, place.text) == (str(file), 10, "L.store(dst + été, été)")
+    assert (place.file, place.line, place.text) == (str(file), 10, "L.store(kernel + été, été)")
 
 
 def test_a_missing_script_is_named(tmp_path):

@@ -7,8 +7,10 @@ import builtins
 import enum
 import inspect
 import itertools
+import keyword
 import linecache
 import sys
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -77,7 +79,7 @@ class _Bundler:
 
     def define(self, key: Any, wish: str, build: Callable[[], ast.stmt]) -> _Global:
         if key not in self.globals:
-            item = self.globals[key] = _Global(wish if wish.isidentifier() else "function")
+            item = self.globals[key] = _Global(_in_ascii(wish))
             item.statement = build()
             self.finished.append(item)
         return self.globals[key]
@@ -129,6 +131,12 @@ class _Bundler:
             return _decorated(definition, None)
         home = "tl" if inspect.isfunction(value) else "triton"
         return _decorated(definition, f"{home}.constexpr_function")
+
+
+def _in_ascii(name: str) -> str:
+    """Triton takes no other name for a function."""
+    name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return name if name.strip("_") and name.isidentifier() and not keyword.iskeyword(name) else "function"
 
 
 def _jit(function: Any, parameters: list[Parameter]) -> str:

@@ -42,7 +42,7 @@ class Recorder:
     def install(self) -> None:
         recorder, interpreted = self, triton.runtime.interpreter.InterpretedFunction
 
-        def run(kernel: Any, *args: Any, grid: Any, warmup: bool = False, **kwargs: Any) -> Any:
+        def run(kernel: Any, /, *args: Any, grid: Any, warmup: bool = False, **kwargs: Any) -> Any:
             call = Call(kernel, args, kwargs, grid)
             with self._lock:
                 if self.tuning.rehearsed is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,7 +16,7 @@ Alternative = tuple[Call, Callable[[], None] | None]
 """Another configuration's call, and the hook that prepares memory for it."""
 
 
-class Tuning:
+class Tuning(threading.local):
     def __init__(self, works: Callable[[Call], bool]) -> None:
         self._works = works
         self.rehearsed: list[Call] | None = None
@@ -26,11 +27,11 @@ class Tuning:
     def install(self) -> None:
         real_run = Autotuner.run
 
-        def run(tuner: Any, *args: Any, **kwargs: Any) -> Any:
+        def run(tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
             with self.offering(lambda: self._alternatives(tuner, args, kwargs)):
                 return real_run(tuner, *args, **kwargs)
 
-        def bench(tuner: Any, *args: Any, config: Any, **kwargs: Any) -> list[float]:
+        def bench(tuner: Any, /, *args: Any, config: Any, **kwargs: Any) -> list[float]:
             # `nargs` is a new object for each launch.
             if getattr(tuner, "_settled_for", None) is not tuner.nargs:
                 calls = self._rehearse(tuner, config, args, kwargs)
