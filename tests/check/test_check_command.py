@@ -66,7 +66,7 @@ def tuned(x, out, BLOCK: tl.constexpr):
 @triton.jit
 def crashing(x, out):
     i = tl.arange(0, 64)
-    tl.store(out + i, tl.load(x + i).to(tl.float64).to(tl.float8e5).to(tl.float32))
+    tl.store(out + i, tl.load(x + i, cache_modifier=".cg", eviction_policy="evict_first"))
 
 
 def tensors():

@@ -151,4 +151,4 @@ def test_inline_assembly_is_held_against_variants(device_bench):
 @pytest.mark.parametrize("value", [f"tl.cumsum({assembly('planted')}, 0)", assembly("planted", pure=False)])
 def test_variants_are_not_compared_where_they_may_rightly_differ(device_bench, value):
     work = examined(device_bench, copy(value=value))
-    assert not (work.findings or work.counts["compared"]) and "cannot be compared" in work.notes[-1]
+    assert not (work.findings or work.counts["compared"]) and "cannot be compared" in str(work.notes)

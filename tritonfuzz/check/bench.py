@@ -1,13 +1,12 @@
 """What a process needs to check kernels, and what its work comes to."""
 
-import re
 import tempfile
 import time
 import traceback
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,16 +16,13 @@ from ..case import Case
 from ..errors import CannotRun
 from ..mutations import Variant
 from ..oracle import Judge, Lane, Opinions, Result, Verdict
-from ..reference import Dialect, Evaluation, Unevaluable
+from ..oracle.unshimmed import unshimmed
+from ..reference import Dialect, Unevaluable
 from ..report.kernel_bug import KernelBug
 from ..stacks import Profile, Workers
 from ..triage import Signature, Suspect
 from ..triage.known import Recogniser
 from .request import Request
-
-HIDDEN = "loop bound"
-"""The place of the one failure that the interpreter worker's shim hides."""
-_HIDDEN_MESSAGE = re.compile(r"TypeError: only .*arrays can be converted")
 
 
 @dataclass(frozen=True)
@@ -83,16 +79,6 @@ class Work:
             self.errors.append(traceback.format_exc() + (f"\n{case.module}" if case else ""))
 
 
-class _Unshimmed(Judge):
-    """Its interpreter is as the user has it, and is asked about that one failure alone."""
-
-    def interpret(self, case: Case, evaluation: Evaluation, seconds: float | None = None) -> Verdict:
-        failure = self.interpret_plainly(case, evaluation, seconds).failure
-        if failure is None or not _HIDDEN_MESSAGE.match(failure.message):
-            return Verdict(Result.PASSED)
-        return Verdict.failed(replace(failure, identity=replace(failure.identity, place=HIDDEN)))
-
-
 class Bench(ExitStack):
     def __init__(self, request: Request, workers: Workers, profile: Profile) -> None:
         super().__init__()
@@ -109,11 +95,7 @@ class Bench(ExitStack):
 
     @cached_property
     def unshimmed(self) -> Judge:
-        ours = self.judge.workers
-        stack = replace(ours.stack, environment={**ours.stack.environment, "TRITONFUZZ_NO_SHIM": "1"})
-        workers = self.enter_context(Workers(stack, ours.limits, ours.cache))
-        workers.compiler = ours.compiler
-        return _Unshimmed(workers, replace(self.profile, interpreter_shim=False))
+        return self.enter_context(unshimmed(self.judge))
 
     @contextmanager
     def timing(self, work: Work) -> Iterator[None]:

@@ -5,7 +5,6 @@ and its operands as they were, and a kernel in which an order of evaluation may 
 """
 
 import ast
-import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -25,7 +24,6 @@ from ..reference import Evaluation, Facts, Tensor, Unevaluable, evaluate
 from ..report.pair import pair_report, pair_script
 from ..stacks import Replay, Status, run_script
 from ..triage import Signature
-from ..triage.finding import dump_variant
 from ..triage.passes.cutting import PERIOD, full_grid, with_grid
 from .bench import Bench, Found, Work
 from .roles import with_exact_floats
@@ -184,7 +182,6 @@ def _report(variant: Variant, buffer: str, valid: bool, bench: Bench, work: Work
     files = {
         "repro.py": script,
         "report.md": pair_report(title, variant, valid, bench.setting),
-        "repro.json": json.dumps(dump_variant(variant)) + "\n",
     }
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")

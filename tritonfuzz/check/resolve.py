@@ -11,13 +11,14 @@ from ..case import Case, Launch, Program
 from ..errors import CannotRun
 from ..mutations import Variant
 from ..oracle import Disagreement, Judge, Kind
+from ..oracle.unshimmed import HIDDEN
 from ..reference import evaluate
 from ..report import write_finding
 from ..stacks import Replay, run_script
 from ..triage import Budget, Finding, Signature, Suspect
 from ..triage.blame import blame
 from ..triage.investigate import investigate
-from .bench import HIDDEN, Bench, Found, Work
+from .bench import Bench, Found, Work
 from .rough import is_understood, shrink_roughly
 
 _REPLAYS = 5
@@ -31,6 +32,8 @@ def resolve(suspect: Suspect, bench: Bench, work: Work) -> None:
     hidden = identity.place == HIDDEN
     judge = bench.unshimmed if hidden else bench.judge
     finding, folder = _finding(suspect, judge, bench, work), bench.new_folder()
+    if finding is None and identity.kind is Kind.SLOW_CODE:
+        return  # The clock has refuted it.
     if finding is None:
         (folder / "repro.json").write_text(json.dumps(suspect.dump()), encoding="utf-8")
         work.unconfirmed.append(folder)

@@ -22,7 +22,8 @@ class Conclusion(StrEnum):
     """The check was stopped before the failure had been confirmed."""
     VARIANT_FAILS = "a variant fails"
     SLOW = "slow code"
-    NOT_CHECKED = "not checked"
+    INCONCLUSIVE = "inconclusive"
+    """It was skipped, a failure did not show again, or tritonfuzz broke."""
     REFUSED = "refused"
     COMPILED = "compiles"
     """No result of compiled code was compared with anything."""
@@ -64,7 +65,7 @@ class Subject:
             gravest = min(found + [Conclusion.UNREDUCED] * self.waiting, key=_GRAVITY)
             return Conclusion.VARIANT_FAILS if self.part is Part.VARIANT else gravest
         if self.counts["tool_errors"] or self.counts["unconfirmed"]:
-            return Conclusion.NOT_CHECKED
+            return Conclusion.INCONCLUSIVE
         if self.counts[f"{Lane.DEVICE}/{Result.PASSED}"] or self.counts["compared"]:
             return Conclusion.PASSED
         if (
@@ -77,7 +78,7 @@ class Subject:
         return (
             Conclusion.PASSED
             if self.counts[f"{Lane.INTERPRETER}/{Result.PASSED}"]
-            else Conclusion.NOT_CHECKED
+            else Conclusion.INCONCLUSIVE
         )
 
 
@@ -101,7 +102,9 @@ class Kernel:
         found = [s.conclusion for s in self.of(Part.LAUNCH)]
         found += [s.conclusion for s in self.subjects if s.findings or s.waiting]
         if found == [Conclusion.REFUSED] * len(found):
-            found = [max((s.conclusion for s in self.subjects), key=_GRAVITY, default=Conclusion.NOT_CHECKED)]
+            found = [
+                max((s.conclusion for s in self.subjects), key=_GRAVITY, default=Conclusion.INCONCLUSIVE)
+            ]
         return min(found, key=_GRAVITY)
 
     @property
@@ -163,7 +166,7 @@ class Results:
         """A check that was stopped, or that got nowhere with any kernel, has not passed."""
         if any(map(self.fails, self.findings.values())):
             return 1
-        idle = all(kernel.conclusion is Conclusion.NOT_CHECKED for kernel in self.kernels)
+        idle = all(kernel.conclusion is Conclusion.INCONCLUSIVE for kernel in self.kernels)
         return 2 if self.interrupted or idle else 0
 
     def reproducer(self, id: str) -> str:
@@ -171,13 +174,11 @@ class Results:
 
     def as_json(self) -> dict[str, Any]:
         findings = sorted(self.findings.values(), key=lambda finding: (not finding.new, finding.id))
-        summary = Summary(
-            self.profile, self.seed, self.counts, findings, self.untriaged, (), self.interrupted
-        ).as_json()
+        summary = Summary(self.profile, self.seed, self.counts, findings, self.untriaged).as_json()
         for entry in summary["findings"]:
             id = entry["id"]
             entry["reproducer"] = self.reproducer(id)
             entry["kernels"] = [kernel.name for kernel in self.kernels if id in kernel.findings]
             entry |= _located(self.bugs[id]) if id in self.bugs else {}
         kernels = [kernel.as_json() for kernel in self.kernels]
-        return summary | {"script": self.trouble or None, "kernels": kernels}
+        return summary | {"script": self.trouble or None, "interrupted": self.interrupted, "kernels": kernels}

@@ -27,6 +27,8 @@ from .resolve import resolve
 from .results import Kernel, Part, Results, Subject
 from .roster import Entry, enrol
 
+_ATTEMPTS = 3
+"""At failures of one kind, none of which has come back, before the rest are given up."""
 _FILLING_BACKENDS = {"cuda", "hip", "xpu"}
 """Known to give zero in the masked lanes of a load. A device is asked instead."""
 
@@ -209,14 +211,13 @@ class _Session:
         self.results.findings[id] = replace(finding, hits=finding.hits + 1, new=new)
 
     def _explain(self) -> None:
-        """Counts each waiting failure that is like a reduced one as a hit on its finding."""
+        """Lets each waiting failure that is like a reduced one share its fate."""
         for failure in list(self._waiting):
-            alike = (
-                id
-                for done, id in self._resolved
-                if id and failure.is_like(done.suspect.signature, done.kernel)
-            )
-            if id := next(alike, None):
+            fates = [
+                id for done, id in self._resolved if failure.is_like(done.suspect.signature, done.kernel)
+            ]
+            if any(fates) or len(fates) >= _ATTEMPTS:
                 self._waiting.remove(failure)
                 failure.subject.waiting -= 1
+            if id := next(filter(None, fates), None):
                 self._hit(id, failure.subject)

@@ -21,7 +21,7 @@ _STYLES = {
     Conclusion.PASSED: "green",
     Conclusion.COMPILED: "green",
     Conclusion.REFUSED: "yellow",
-    Conclusion.NOT_CHECKED: "yellow",
+    Conclusion.INCONCLUSIVE: "yellow",
     Conclusion.SLOW: "yellow",
     Conclusion.VARIANT_FAILS: "yellow",
 }
