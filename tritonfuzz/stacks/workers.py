@@ -53,7 +53,7 @@ class Workers:
         self._kernels, self._seen = self.cache / f"kernels-{secrets.token_hex(6)}", str(self.cache / "seen")
         call = device or self.device.call
         self.call_device: Callable[[Message], Message] = lambda request: call(
-            {"kernels": str(self._kernels), **request}
+            {"kernel_folder": str(self._kernels), **request}
         )
 
     def __enter__(self) -> Self:
@@ -98,7 +98,7 @@ class Workers:
             "front_end_only": front_end_only,
             "for_launch": for_launch,
             "routine": routine,
-            "kernels": str(self._kernels),
+            "kernel_folder": str(self._kernels),
             "seen": self._seen,
             "bytes": self.limits.memory_bytes,
             "alteration": alteration and alteration.message,

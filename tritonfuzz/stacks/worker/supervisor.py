@@ -185,7 +185,7 @@ def _serve(role: Any, connection: Connection) -> NoReturn:
             request = pickle.loads(connection.recv_bytes())
             # SIGPROF's default action ends the process even while it spins in C++.
             signal.setitimer(signal.ITIMER_PROF, request.get("cpu_seconds", 0))
-            use_folder(request.get("kernels"))
+            use_folder(request.get("kernel_folder"))
             server = importlib.import_module(f"{__package__}.{request['job']}") if "job" in request else role
             reply = server.describe() if request.get("describe") else server.serve(request)
             signal.setitimer(signal.ITIMER_PROF, 0)
