@@ -74,7 +74,7 @@ def _capture(workloads: Sequence[str], stack: Stack, profile: Profile, jobs: int
             print(f"  {name} was skipped, since {reason}")
         for captured in run.launches:
             launch = captured.case.launch
-            numbers = [a.value for a in (*launch.scalars.values(), *launch.constexprs.values())]
+            numbers = launch.scalars, launch.constexprs
             types = [b.dtype.name for b in launch.buffers.values()]
             distinct[repr((captured.case.program.text, numbers, types))] = Launched(workload, captured)
     return list(distinct.values())
@@ -94,7 +94,7 @@ def _measure(case: Case, bench: Bench, work: Work) -> None:
 
 def _report_evaluation(launches: list[Launched], works: list[Work]) -> bool:
     lanes: Counter[str] = Counter()
-    problems = defaultdict(list)
+    problems: defaultdict[str, list[str]] = defaultdict(list)
     for launched, work in zip(launches, works, strict=True):
         lanes.update(work.counts)
         problems[launched.kernel] += work.notes + work.errors

@@ -110,6 +110,11 @@ def test_condition_that_the_bounds_cannot_decide_allows_both_arms():
     assert np.allclose(out.bound, 0.125)
 
 
+def test_conditional_expression_that_the_bounds_cannot_decide_allows_both_arms():
+    out = compute("1.0 if x / 3 * 3 >= x else 1.5", x=array(7))
+    assert np.allclose(out.bound, 0.5)
+
+
 def test_maximum_that_asks_for_its_type_and_keeps_nan_is_bounded_on_ties():
     larger = """
     @triton.jit

@@ -253,3 +253,9 @@ def test_accumulator_type_follows_the_dialect():
     assert (
         exactly(compute("tl.dot(a, a, a)", dialect=Dialect(dot_follows_acc=True), **operands)) == [[3, 3]] * 2
     )
+
+
+def test_product_that_is_only_an_addend_of_fma_is_rounded():
+    x = array([1 + 2**-13])
+    assert exactly(compute("tl.fma(x, x, -(x * x))", x=x)) == [2**-26]
+    assert compute("tl.fma(x * 0 + 1, -1.0, x * x)", x=x).bound >= 2**-26

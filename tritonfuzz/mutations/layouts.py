@@ -157,7 +157,7 @@ class TransposeOffsets(Mutation):
                 yield cls(site_of(node))
 
     def apply(self, case: Case, facts: Facts) -> Case:
-        base, offsets = case.program[self.site], []
+        base, offsets = case.program[self.site], list[ast.expr]()
         while _is_sum(base) and is_pointer(facts, base.left):
             base, offsets = base.left, [base.right, *offsets]
         tiles = [facts.tile(term) for term in offsets]

@@ -2,7 +2,8 @@
 
 from .dialect import Dialect
 from .errors import Access, Invalid, Mistake, ProgramId, Rejected, TooLong, Unevaluable, Unknown
-from .evaluator import Evaluation, evaluate, sample_programs
+from .evaluation import Evaluation, evaluate
+from .evaluator import sample_programs
 from .facts import Call, Facts, survey
 from .leaks import Leak, undefined_outputs
 from .origins import Cause, Origin

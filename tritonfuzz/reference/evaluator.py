@@ -8,12 +8,12 @@ import time
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import prod
 
 import numpy as np
 
-from ..case import Array, Case, Launch, Program, Site, site_of
+from ..case import Case, Launch, Program, Site, site_of
 from ..case.program import walk
 from ..case.syntax import reads, writes
 from .dialect import Dialect
@@ -21,91 +21,15 @@ from .errors import Invalid, ProgramId, TooLong, UndefinedUse, Unevaluable, Unkn
 from .memory import FinerCells, Foresight
 from .ops import Range, to_tensor
 from .ops.hints import VALUE_HINTS
-from .origins import Ledger, Origin
+from .origins import Ledger, Origin, may_be_poison
+from .predication import merge
 from .regions import Expected
 from .run import Helper
-from .traffic import Traffic
 from .values import Tensor, Value
 from .walker import Walker
 
 STEP_LIMIT = 200_000
 """Statements that one launch may execute, unless the caller says otherwise."""
-
-
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    outputs: dict[str, Expected]
-    """One for each writable buffer."""
-    read: dict[str, Array]
-    """For each buffer, the elements that were loaded."""
-    partial: bool
-    """Only some programs ran, so nothing is known of the elements that they did not write."""
-    runs: dict[Site, int]
-    """How often each statement was executed, over all programs."""
-    values: dict[Site, list[Value]]
-    """Each expression's value every time that it ran, if recording was asked for."""
-    traffic: tuple[Traffic, ...]
-    in_place: frozenset[Site]
-    """Statements that overwrite what their program read, with no barrier. That races if two threads
-    hold one lane, so a finding must survive a barrier before each."""
-    unordered: dict[Site, Site]
-    """Likewise, accesses that follow the same lane's store, or that only a reduction, a scan or a dot divides
-    from another lane's access. Each comes with the earlier statement."""
-    zero_filled: frozenset[Site]
-    """Loads with masked lanes and no `other`. A finding must survive `other=0` in each."""
-    opaque: frozenset[Site]
-    """Calls whose meaning the reference does not know. What is computed from them is not compared."""
-    calls_out: bool
-    """Whether libdevice or inline assembly ran. Triton's interpreter has neither."""
-    steps: int
-    """How many statements were executed."""
-
-    @cached_property
-    def ran(self) -> frozenset[Site]:
-        """The statements that some program executed."""
-        return frozenset(self.runs)
-
-    @property
-    def written_lanes(self) -> int:
-        return sum(int(expected.written.sum()) for expected in self.outputs.values())
-
-    @property
-    def checked_lanes(self) -> int:
-        return sum(int(expected.checked.sum()) for expected in self.outputs.values())
-
-
-def evaluate(
-    case: Case,
-    dialect: Dialect,
-    *,
-    record: bool = False,
-    steps: int | None = None,
-    seconds: float | None = None,
-    programs: Sequence[ProgramId] | None = None,
-    explain: bool = True,
-) -> Evaluation:
-    """Raises `Unevaluable` for a case with no meaning. Code that does not run is left to `survey`.
-
-    Past `steps` statements or `seconds` it raises `TooLong`. `programs` runs only those of the grid.
-    Without `explain`, the use of an undefined value is `Invalid` whoever is at fault, which is quicker.
-    """
-    deadline = None if seconds is None else time.monotonic() + seconds
-    run = completed(Plan(case, dialect, programs, steps, record, deadline), explain)
-    memory = run.memory
-    return Evaluation(
-        outputs=run.outputs(),
-        read={region.buffer.name: region.by_element(region.read) for region in memory.regions},
-        partial=run.partial,
-        runs={site_of(statement): count for statement, count in run.runs.items()},
-        values=dict(run.values),
-        traffic=tuple(run.traffic.values()),
-        in_place=frozenset(memory.in_place),
-        unordered=memory.unordered,
-        zero_filled=frozenset(run.zero_filled),
-        opaque=frozenset(run.opaque),
-        calls_out=run.calls_out,
-        steps=run.steps,
-    )
 
 
 def sample_programs(launch: Launch, count: int) -> list[ProgramId]:
@@ -120,9 +44,10 @@ def sample_programs(launch: Launch, count: int) -> list[ProgramId]:
         for axis in range(3)
         for step in (-1, 1)
     ]
-    spread = (np.unravel_index(size * (2 * i + 1) // (2 * count), grid) for i in range(count))
+    numbers = (size * (2 * i + 1) // (2 * count) for i in range(count))
+    spread = ((n // (grid[1] * grid[2]), n // grid[2] % grid[1], n % grid[2]) for n in numbers)
     wanted = itertools.chain((min(corners), max(corners)), near, sorted(corners), spread)
-    return sorted(list(dict.fromkeys((int(x), int(y), int(z)) for x, y, z in wanted))[:count])
+    return sorted(list(dict.fromkeys((x, y, z) for x, y, z in wanted))[:count])
 
 
 @dataclass(frozen=True)
@@ -261,6 +186,9 @@ class Evaluator(Walker):
         self.statement = outer
 
     def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
+        parts = (part for arm in (node.body, node.orelse) for part in walk(arm))
+        if condition.error is not None and not may_be_poison() and ast.Call not in map(type, parts):
+            return merge(condition, to_tensor(self.value(node.body)), to_tensor(self.value(node.orelse)))
         return to_tensor(self.value(node.body if _decide(condition) else node.orelse))
 
     def loop(self, bounds: Range, node: ast.For) -> None:

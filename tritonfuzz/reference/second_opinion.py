@@ -10,7 +10,7 @@ import numpy as np
 
 from ..case import Array, Case, dtypes
 from .dialect import Dialect
-from .evaluator import evaluate
+from .evaluation import evaluate
 from .primitive import Primitive, observing
 from .values import UNDEFINED, Tensor
 

@@ -115,7 +115,6 @@ _register("nearbyint", _FLOAT, _rint)
 _register("round", _FLOAT, _away)
 _register("llrint", _FLOAT, lambda x: convert(_rint(x), _I64))
 _register("llround", _FLOAT, lambda x: convert(_away(x), _I64))
-_register("abs", _FLOAT + _INTEGER, lambda x: _flushed(functions.magnitude(x), x))
 
 
 @lanewise(jax=lambda jax, result, *operands: result)
@@ -138,6 +137,7 @@ for _name, _exact in (
     ("div_rn", functions.divide_rn),
 ):
     _register(_name, _FLOATS, _flushing(_exact))
+_register("abs", _FLOAT + _INTEGER, _flushing(functions.magnitude))
 for _name in ("fma", "fma_rn"):
     _register(_name, [(_F32,) * 3, (_F64,) * 3], _flushing(fma))
 
@@ -205,6 +205,8 @@ def _pow(x: Tensor, y: Tensor) -> Tensor:
     exponent, size = y.values.astype(np.float64), np.abs(x.values)
     ideal, error = np.power(x.values, exponent), np.zeros(())
     unsure = _unusable(x) | (y.bound == UNDEFINED) | (_sign_is_open(x) & (exponent < 0))
+    # NumPy takes this power for a square root, which differs at -0 and -inf.
+    unsure = unsure | ((exponent == 0.5) & np.signbit(x.values))
     if x.is_inexact or y.is_inexact:
         # The magnitude is monotonic in each operand, so the corners bound it.
         dx, dy = x.slack * MARGIN, y.slack * MARGIN
