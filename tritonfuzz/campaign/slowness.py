@@ -90,7 +90,7 @@ def _prospects(compiled: Compiled) -> tuple[float, tuple[str, ...]]:
     """The chance that a sibling is worth its compile, and the kinds to try first."""
     loops = compiled.module.loops
     if _CONVERTED_PRODUCT.search(loops):
-        return 0.5, _ACCUMULATORS
+        return 1, _ACCUMULATORS
     if "dot" in loops or "tc_gen5_mma" in loops:
         return 0.1, ()
     large = any(access.size >= 512 for access in compiled.module.accesses)

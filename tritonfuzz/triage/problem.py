@@ -187,6 +187,9 @@ class Problem:
             failure = judge.retry(self.failure, *run, self._seconds).failure
             if failure and failure.identity == self.failure.identity:
                 return None if failure.gap and failure.gap.ratio < self._least_gap else failure
-            if failure and failure.kind is not Kind.COMPILE_HANG and not failure.identity.standing:
+            # Another gap across the same step is most likely another face of the same bug.
+            if failure and not (
+                failure.kind is Kind.COMPILE_HANG or failure.identity.standing or failure.gap
+            ):
                 self.others.setdefault(failure.identity, failure)
         return None

@@ -5,17 +5,20 @@ Only scalars and buffers grow, so the compiled code is the same. The reference c
 
 import ast
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ...case import Buffer, Case, Scalar
+from ...case.image import Image
 from ...mutations.code import feeding
 from ...reference import Dialect, Unevaluable, evaluate
 from .usage import Usage, usage_of
 
 TRIPS = 32
-_MOST_BYTES = 8 << 20
+_MOST_BYTES = 4 << 20
+"""Of one copy of memory, so that enough copies fit to fill a GPU."""
 _MOST_STEPS = 15_000
 _MOST_TRIES = 3
 
@@ -24,18 +27,21 @@ def stretched(cases: Sequence[Case], dialect: Dialect) -> list[Usage]:
     """Equivalent cases, all grown in the same way, or else as they are. Raises `Unevaluable`."""
     given = [usage_of(case, dialect) for case in cases]
     trips = _longest(given[0])
-    if not 0 < trips <= TRIPS / 2:
+    most = _MOST_BYTES / max(len(Image.of(cases[0].launch).memory), 1) if 0 < trips <= TRIPS / 2 else 0
+    if most < 2:
         return given
     shared = [name for name in _bounds(cases[0]) if all(name in case.launch.scalars for case in cases)]
     for name in shared[:_MOST_TRIES]:
-        longer = [_grown(case, name, int(TRIPS / max(trips, 1))) for case in cases]
-        try:
-            if _longest(first := usage_of(longer[0], dialect)) >= 2 * trips:
+        with suppress(Unevaluable):
+            factor = min(TRIPS / max(trips, 1), most)
+            first = usage_of(_grown(cases[0], name, factor), dialect)
+            if trips < _longest(first) < TRIPS / 2:  # The one trip had covered far more than the bound.
+                factor = min(factor * TRIPS / _longest(first), most)
+                first = usage_of(_grown(cases[0], name, factor), dialect)
+            if _longest(first) >= 2 * trips:
                 if first.evaluation.partial:
                     evaluate(first.case, dialect, steps=_MOST_STEPS, explain=False)
-                return [first, *(usage_of(case, dialect) for case in longer[1:])]
-        except Unevaluable:
-            continue
+                return [first, *(usage_of(_grown(case, name, factor), dialect) for case in cases[1:])]
     return given
 
 
@@ -50,15 +56,14 @@ def _bounds(case: Case) -> Iterator[str]:
     heads += [node.test for node in program.statements if isinstance(node, ast.While)]
     sources = feeding(program.kernel, *heads) if heads else set()
     scalars = (s for s in case.launch.scalars.values() if type(s.value) is int and 1 < s.value < 2**20)
-    small = sum(b.span * b.dtype.numpy.itemsize for b in case.launch.buffers.values()) * TRIPS < _MOST_BYTES
-    return (s.name for s in sorted(scalars, key=lambda s: -s.value) if small and s.name in sources)
+    return (s.name for s in sorted(scalars, key=lambda s: -s.value) if s.name in sources)
 
 
-def _grown(case: Case, name: str, factor: int) -> Case:
+def _grown(case: Case, name: str, factor: float) -> Case:
     """The scalar keeps its remainder by 16, on which the JIT specialises."""
     launch = case.launch
     value = int(launch.scalars[name].value)
-    scalar = Scalar(name, value + max(16, value * (factor - 1) // 16 * 16))
+    scalar = Scalar(name, value + max(16, int(value * (factor - 1)) // 16 * 16))
     buffers = (_repeated(buffer, int(scalar.value) // value + 1) for buffer in launch.buffers.values())
     return case.with_launch(
         replace(launch.with_arguments(scalar, *buffers), grid=tuple(map(str, launch.grid_size)))
