@@ -9,7 +9,6 @@ free. It keeps them all, with cases, code, costs and times, as JSON lines in xz:
 """
 
 import argparse
-import fcntl
 import itertools
 import json
 import lzma
@@ -22,10 +21,11 @@ import tempfile
 import time
 import traceback
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from tritonfuzz.campaign.plan import Source
 from tritonfuzz.campaign.slowness import slow_failures
@@ -36,13 +36,14 @@ from tritonfuzz.choices import SeededChoices
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.mutations import MUTATIONS, mutate
 from tritonfuzz.oracle import Judge, Lane
+from tritonfuzz.oracle.opinions import follow_parent
 from tritonfuzz.oracle.slow import Gap, Side, timed
 from tritonfuzz.oracle.slow.causes import UNCOALESCED
 from tritonfuzz.oracle.slow.gap import gap_between
 from tritonfuzz.oracle.slow.model import LEAST_ESTIMATE, estimate
 from tritonfuzz.oracle.slow.stretch import stretched
 from tritonfuzz.reference import Unevaluable
-from tritonfuzz.stacks import Limits, Stack, Workers
+from tritonfuzz.stacks import Limits, Profile, Stack, Workers
 
 from .harness import figure, list_problems, problem, share, stacks
 
@@ -69,32 +70,38 @@ class Job:
     stack: Stack
     options: argparse.Namespace
     folder: Path
-    end: float
     number: int
 
 
 class _Search:
-    def __init__(self, job: Job, workers: Workers) -> None:
-        self.job, self.workers, self.profile = job, workers, workers.probe()
+    def __init__(self, job: Job, workers: Workers, connection: Connection) -> None:
+        self.job, self.workers, self.connection = job, workers, connection
+        self.profile: Profile = connection.recv()
         self.judge, self.target = Judge(workers, self.profile), self.profile.targets[0]
-        self.rows: list[Row] = []
         self.counts: Counter[str] = Counter()
-        self.problems: list[tuple[int, str]] = []
-        self.selves = math.ceil(job.options.selves / job.options.jobs) if self.profile.device else 0
+        # More than its share, since another search may fall behind.
+        self.selves = (
+            job.options.selves // job.options.jobs + 2 if self.profile.device and job.options.selves else 0
+        )
         if job.options.table:
-            self.judge.inspector.least = 1.0
+            self.judge.inspector.least = 1.05
 
     def run(self) -> None:
         for index in itertools.count(self.job.number, self.job.options.jobs):
-            if time.time() > self.job.end:
-                return
             try:
                 self._search(index)
             except Unevaluable:
                 self.counts["invalid"] += 1
             except Exception as error:
-                self.problems.append((index, problem(error)))
-                self.rows.append({"role": "error", "index": index, "trace": traceback.format_exc()})
+                row = {
+                    "role": "error",
+                    "index": index,
+                    "problem": problem(error),
+                    "trace": traceback.format_exc(),
+                }
+                self.connection.send(("row", row))
+            self.connection.send(("counts", self.counts))
+            self.counts.clear()
 
     def _search(self, index: int) -> None:
         options, judge = self.job.options, self.judge
@@ -112,7 +119,7 @@ class _Search:
         for failure in found:
             assert failure.gap
             self._keep("gap", index, failure.gap, failure.identity.place)
-        if self.selves and choices.chance(0.6):
+        if self.selves and choices.chance(0.7):
             side = self._sides(case)[0]
             self.selves -= bool(self._keep("self", index, Gap(UNCOALESCED, side, side, 1.0)).timing)
         elif options.table and self.profile.device and any(a.size >= 512 for a in compiled.module.accesses):
@@ -140,24 +147,23 @@ class _Search:
         gap = timed(gap, self.target, self.workers, self.profile)
         timing = gap.timing
         sides = [gap.slow] if gap.fast in (None, gap.slow) else [gap.slow, gap.fast]
-        self.rows.append(
-            {
-                "format": FORMAT,
-                "role": role,
-                "index": index,
-                "cause": gap.cause.name if role != "self" else "",
-                "form": form,
-                "estimate": gap.ratio,
-                "paired": gap.fast is not None,
-                "untimed": gap.untimed,
-                "timing": timing and asdict(timing),
-                "ratio": timing and timing.worst.ratio,
-                "slower": timing and timing.confirms,
-                "faster": timing and timing.swapped.confirms,
-                "waited": time.monotonic() - began,
-                "sides": [_described(side) for side in sides if side] if self.job.options.table else [],
-            }
-        )
+        row = {
+            "format": FORMAT,
+            "role": role,
+            "index": index,
+            "cause": gap.cause.name if role != "self" else "",
+            "form": form,
+            "estimate": gap.ratio,
+            "paired": gap.fast is not None,
+            "untimed": gap.untimed,
+            "timing": timing and asdict(timing),
+            "ratio": timing and timing.worst.ratio,
+            "slower": timing and timing.confirms,
+            "faster": timing and timing.swapped.confirms,
+            "waited": time.monotonic() - began,
+            "sides": [_described(side) for side in sides if side] if self.job.options.table else [],
+        }
+        self.connection.send(("row", row))
         return gap
 
 
@@ -172,30 +178,51 @@ def _described(side: Side) -> Row:
     }
 
 
-def _work(job: Job) -> tuple[list[Row], Counter[str], list[tuple[int, str]], bytes, str]:
-    with Workers(job.stack, _LIMITS, job.folder) as workers, (job.folder / "lock").open("a") as lock:
-        call, held = workers.call_device, []
+def _work(job: Job, connection: Connection) -> None:
+    follow_parent()
 
-        def in_turn(request: Row) -> Row:
-            fcntl.flock(lock, fcntl.LOCK_EX if request.get("exclusive") else fcntl.LOCK_SH)
+    def ask(request: Row) -> Row:
+        connection.send(("device", request))
+        return connection.recv()
+
+    with suppress(EOFError, OSError), Workers(job.stack, _LIMITS, job.folder, ask) as workers:
+        workers.compiler.start()
+        _Search(job, workers, connection).run()
+
+
+class _Gathered:
+    """What the searches send. They share one device worker, so each timing has the GPU to itself."""
+
+    def __init__(self, workers: Workers, table: IO[str] | None) -> None:
+        self._workers, self._table = workers, table
+        self.rows: list[Row] = []
+        self.counts: Counter[str] = Counter()
+        self.held: list[float] = []
+
+    def serve(self, connections: list[Connection], end: float) -> None:
+        while connections and time.time() < end:
+            for connection in wait(connections, 0.5):
+                if time.time() < end:
+                    try:
+                        self._take(connection, *connection.recv())
+                    except EOFError:
+                        connections.remove(connection)
+
+    def _take(self, connection: Connection, kind: str, message: Any) -> None:
+        if kind == "device":
             began = time.monotonic()
-            try:
-                return call(request)
-            finally:
-                held.append((time.monotonic() - began) * bool(request.get("exclusive")))
-                fcntl.flock(lock, fcntl.LOCK_UN)
-
-        workers.call_device = in_turn
-        search = _Search(job, workers)
-        search.run()
-    table = lzma.compress("".join(json.dumps(row) + "\n" for row in search.rows).encode(), preset=2)
-    rows = [{**row, "sides": []} for row in search.rows] + [{"role": "held", "seconds": s} for s in held if s]
-    device = search.profile.device
-    about = f"Triton {search.profile.versions['Triton']}, {device.model if device else 'no GPU'}"
-    return rows, search.counts, search.problems, table, about
+            connection.send(self._workers.call_device(message))
+            self.held.append(time.monotonic() - began)
+        elif kind == "counts":
+            self.counts.update(message)
+        else:
+            if self._table:
+                self._table.write(json.dumps(message) + "\n")
+            self.rows.append({**message, "sides": []})
 
 
-def _report(rows: list[Row], counts: Counter[str], selves: int) -> bool:
+def _report(gathered: _Gathered, selves: int) -> bool:
+    rows, counts, held = gathered.rows, gathered.counts, gathered.held
     raised = [row for row in rows if row["role"] == "gap" and row["estimate"] >= LEAST_ESTIMATE]
     figure("variants compiled, and siblings", f"{counts['variants']:,} and {counts['slow/siblings']:,}")
     if counts["quiet"]:
@@ -225,7 +252,6 @@ def _report(rows: list[Row], counts: Counter[str], selves: int) -> bool:
     met &= figure(
         "alarms of kernels against themselves", value, f"0 of {selves}", not alarms and len(alike) >= selves
     )
-    held = [row["seconds"] for row in rows if row["role"] == "held"]
     figure("a timing holds the GPU", f"median {statistics.median(held):.2f} s, most {max(held):.2f} s")
     return met
 
@@ -235,7 +261,7 @@ def main(argv: list[str]) -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
-    parser.add_argument("--seconds", type=float, default=80, metavar="S")
+    parser.add_argument("--seconds", type=float, default=70, metavar="S")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument(
         "--selves", type=int, default=200, metavar="N", help="kernels to time against themselves"
@@ -255,15 +281,29 @@ def main(argv: list[str]) -> int:
     stack = next(stacks([options.triton] if options.triton else []))
     stack = replace(stack, device=options.device, imports=tuple(options.imports))
     end, context = time.time() + options.seconds, multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(options.jobs, context) as pool:
-        jobs = [Job(stack, options, Path(folder), end, number) for number in range(options.jobs)]
-        rows, counts, problems, tables, about = zip(*pool.map(_work, jobs), strict=True)
-    if options.table:
-        options.table.write_bytes(b"".join(tables))
-    print(f"{about[0]}, seed {options.seed}")
-    list_problems(itertools.chain(*problems))
-    selves = 0 if options.device == "none" else options.selves
-    return int(not _report(list(itertools.chain(*rows)), sum(counts, Counter()), selves))
+    with ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        workers, connections = cleanup.enter_context(Workers(stack, cache=folder)), []
+        if options.device != "none":
+            workers.device.start()
+        for number in range(options.jobs):
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_work, args=(Job(stack, options, folder, number), theirs))
+            process.start()
+            cleanup.callback(process.kill)
+            theirs.close()
+            connections.append(ours)
+        profile = workers.probe()
+        model = profile.device.model if profile.device else "no GPU"
+        print(f"Triton {profile.versions['Triton']}, {model}, seed {options.seed}")
+        figure("seconds left after the start", f"{end - time.time():.0f}")
+        for connection in connections:
+            connection.send(profile)
+        table = options.table and cleanup.enter_context(lzma.open(options.table, "wt", preset=1))
+        gathered = _Gathered(workers, table)
+        gathered.serve(connections, end)
+    list_problems((row["index"], row["problem"]) for row in gathered.rows if row["role"] == "error")
+    return int(not _report(gathered, options.selves if profile.device else 0))
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ def test_only_a_gap_that_the_clock_confirms_is_a_suspect(profile):
             workers,
             judge.profile,
         )
-    assert "| from main memory | 3,100 µs | 1,100 µs | **2.82** |" in "\n".join(timing(gap, "cpu"))
+    assert "| from main memory | 3,000 µs | 1,000 µs | **3.00** |" in "\n".join(timing(gap, "cpu"))
 
 
 def test_a_stack_that_loses_coalescing_is_slower_than_one_that_has_it(judge, uncoalescing):

@@ -11,6 +11,7 @@ from typing import Any
 from ..errors import CannotRun
 from ..mutations import Variant
 from ..oracle import Disagreement, Judge, Kind, Lane, Opinions
+from ..oracle.unshimmed import HIDDEN, unshimmed
 from ..reference import Unevaluable
 from ..stacks import Limits, Profile, Replay, Stack, Target, Workers, run_script
 from ..triage import Budget, Finding, Suspect
@@ -62,7 +63,10 @@ def reduce_variant(
             raise CannotRun("This case failed on a GPU, and there is none here.")
         judge, *assistants = _judges(workers, profile, jobs, cleanup)
         try:
-            if earlier and earlier.signature.identity.kind is Kind.SLOW_CODE:
+            if earlier and earlier.signature.identity.place == HIDDEN:
+                judge, assistants, suspects = cleanup.enter_context(unshimmed(judge)), [], [earlier]
+                profile = judge.profile
+            elif earlier and earlier.signature.identity.kind is Kind.SLOW_CODE:
                 suspects = [replace(earlier, target=targets[0] if targets else earlier.target)]
             else:
                 suspects = run_trial(stored.variant, judge, None).suspects

@@ -181,8 +181,8 @@ def measure(
         if 0 in case.launch.grid_size:
             raise Untimed("its grid is empty")
         scaled = replicated(case)
-        # Compiling here keeps the device free meanwhile.
-        outcome = workers.compile(scaled, target, for_launch=True)
+        # Compiling here keeps the device free meanwhile. A routine compile needs no launcher of its own.
+        outcome = workers.compile(scaled, target, for_launch=True, routine=True)
         if outcome.status is not Status.OK:
             raise Untimed(f"it does not compile with the grid repeated ({_headline(outcome.message)})")
         restores = any(buffer.role is Role.BOTH for buffer in case.launch.buffers.values())
@@ -192,7 +192,7 @@ def measure(
             "job": "timing",
             "exclusive": True,
             "seconds": workers.limits.launch_seconds,
-            "kernels": kernels,
+            "sides": kernels,
             "input_masks": list(INPUT_MASKS.values()),
             "copies": copies or min(map(most_copies, cases)),
             "launch_seconds": float("inf") if copies else _LAUNCH_SECONDS,

@@ -113,4 +113,6 @@ def _call_features(call: Call, facts: Facts) -> Iterator[str]:
         )
     else:
         yield family
+    if any(facts.const(arguments.get(name)) for name in ("cache_modifier", "eviction_policy")):
+        yield "cache hint"
     yield from (option for option in ("flatten", "warp_specialize") if facts.const(arguments.get(option)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -10,11 +11,13 @@ import torch
 
 from . import device as launching
 from .kernels import describe_error, load_kernel, mark_stage
+from .launcher import sharing
 
 _FLUSH_BYTES = 128 << 20
 """More than any L2 cache."""
 _PAUSE_CYCLES = 500_000
 """The device idles this long before each start, so that the host has queued the launch by then."""
+_KEPT_SHARE = 0.05
 _LEAST_COPIES = 64
 _LEAST_ROUNDS = 5
 
@@ -23,8 +26,10 @@ class _Clock:
     """Device events where the device has them, and the host's clock otherwise."""
 
     def __init__(self, device: Any) -> None:
-        self._api = None if device.type == "cpu" else getattr(torch, device.type)
-        self._flush: Any = self._api and torch.empty(_FLUSH_BYTES // 8, dtype=torch.int64, device=device)
+        api = getattr(torch, device.type, None)
+        self._api = api if hasattr(getattr(api, "Event", None), "elapsed_time") else None
+        words = 1 if device.type == "cpu" else _FLUSH_BYTES // 8
+        self._flush: Any = self._api and torch.empty(words, dtype=torch.int64, device=device)
 
     def measure(self, work: Callable[[], Any]) -> Callable[[], float]:
         """Queues the work. The result gives its seconds."""
@@ -75,7 +80,8 @@ class _Side:
 def serve(request: dict[str, Any]) -> dict[str, Any]:
     mark_stage("launch")
     try:
-        reply = _time(request, launching._device())
+        with sharing(True):
+            reply = _time(request, launching._device())
     except Exception as error:
         lacking = type(error).__name__ in ("OutOfResources", "OutOfMemoryError")
         return {
@@ -83,16 +89,23 @@ def serve(request: dict[str, Any]) -> dict[str, Any]:
             "message": describe_error(error),
             "retire": not lacking,
         }
-    # Other workers share the device's memory.
-    getattr(getattr(torch, launching._device().type), "empty_cache", lambda: None)()
+    _release(launching._device())
     return reply
+
+
+def _release(device: Any) -> None:
+    """Other workers share the device's memory, though getting it anew takes as long as a timing."""
+    with contextlib.suppress(AttributeError):
+        api = getattr(torch, device.type)
+        if api.memory_reserved(device) > _KEPT_SHARE * api.get_device_properties(device).total_memory:
+            api.empty_cache()
 
 
 def _time(request: dict[str, Any], device: Any) -> dict[str, Any]:
     clock, masks = _Clock(device), request["input_masks"]
     most = min(request["copies"], 2) if device.type == "cpu" else request["copies"]
     sides = []
-    for each in request["kernels"]:
+    for each in request["sides"]:
         sides.append(_Side(each, device, most))
         # Triton reads the source when it compiles, and the next kernel takes this one's place.
         sides[-1].measure(clock, 1, masks[0])()
