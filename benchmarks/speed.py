@@ -1,9 +1,8 @@
 """A campaign's rate, against a bare loop that compiles the same variants on the same cores.
 
-A campaign runs for --seconds. Then one warm compile worker for each core takes the variants that it ran,
-written out beforehand, in the same order, and does nothing else. Both rates are the number of variants over
-the time from the first task to the last verdict within --seconds. Variants that the campaign skipped count
-for neither. Those that it stopped early, the loop compiles in full.
+A campaign runs for --warm-up and --seconds, and its rate is that of the verdicts in the second part. Then one
+warm compile worker for each core takes those variants, written out beforehand, and does nothing else. Variants
+that the campaign skipped count for neither. Those that it stopped early, the loop compiles in full.
 
   lean      one input, with the interpreter and triage off
   full      all lanes and all inputs, with triage off, whose work depends on the bugs found so far
@@ -20,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -31,6 +31,7 @@ from tritonfuzz.campaign import Plan, Source, Summary
 from tritonfuzz.campaign.tasks import Fuzz
 from tritonfuzz.campaign.variants import draw
 from tritonfuzz.choices import SeededChoices
+from tritonfuzz.errors import CannotRun
 from tritonfuzz.stacks import Limits, Profile, Stack, Worker
 from tritonfuzz.stacks.workers import request_for
 from tritonfuzz.triage.known import shipped_bugs
@@ -59,43 +60,48 @@ def _request(profile: Profile, task: Fuzz) -> dict:
     )
 
 
-def bare_times(stack: Stack, profile: Profile, tasks: list[Fuzz], jobs: int) -> list[float]:
-    """When each compile ended, from the start of the loop."""
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as processes:
-        requests = list(processes.map(partial(_request, profile), tasks, chunksize=16))
+def bare_rate(stack: Stack, profile: Profile, tasks: list[Fuzz], spare: list[Fuzz], jobs: int) -> float:
+    """The spare tasks warm the workers up, and keep them all busy until the count is reached."""
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as processes:
+        requests = list(processes.map(partial(_request, profile), [*spare[: 4 * jobs], *tasks], chunksize=8))
     with ExitStack() as cleanup, ThreadPoolExecutor(jobs) as threads:
         cache = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         workers = [Worker(stack, "compiler", cache) for _ in range(jobs)]
         for worker in workers:
             cleanup.callback(worker.close)
-        list(threads.map(lambda worker: worker.call({"describe": True, "seconds": 60}), workers))
-        left, times, began = iter(requests), [], time.time()
+        list(threads.map(Worker.call, workers, requests))
+        first = len(requests) - len(tasks)
+        left, times, began = iter(requests[first:] + requests[jobs:first]), [], time.time()
 
         def loop(worker: Worker) -> None:
-            for request in left:
+            while len(times) < len(tasks) and (request := next(left, None)):
                 worker.call(request)
                 times.append(time.time() - began)
 
         list(threads.map(loop, workers))
-    return times
+    return len(tasks) / times[len(tasks) - 1]
 
 
-def measure(plan: Plan, mode: str) -> tuple[float, bool]:
-    """Returns the campaign's rate, and whether it met its goal."""
+def measure(plan: Plan, mode: str, warm_up: float) -> tuple[float, float, bool]:
+    """Returns the campaign's rate, the loop's, and whether the goal is met."""
     settings, goal = MODES[mode]
     with tempfile.TemporaryDirectory() as folder:
-        watched = watch(replace(plan, folder=Path(folder), **settings))
-    summary = watched.summary
-    timely = [when - watched.began for when, _ in watched.ran if when - watched.began <= plan.seconds]
-    tasks = sorted((task for _, task in watched.ran), key=lambda task: task.index)
-    bare = bare_times(plan.stack, summary.profile, tasks, plan.jobs)
-    ours, theirs = len(timely) / timely[-1], len(timely) / bare[len(timely) - 1]
+        watched = watch(replace(plan, folder=Path(folder), seconds=warm_up + plan.seconds, **settings))
+    summary, began = watched.summary, watched.began + warm_up
+    tasks = [task for when, task in watched.ran if began < when <= began + plan.seconds]
+    spare = [task for when, task in watched.ran if when <= began]
+    if len(spare) < plan.jobs or not tasks:
+        raise CannotRun("Too few variants ran: give more --warm-up or --seconds.")
+    tasks.sort(key=lambda task: task.index)
+    ours, theirs = len(tasks) / plan.seconds, bare_rate(plan.stack, summary.profile, tasks, spare, plan.jobs)
     device = summary.profile.device
     value = f"{ours / theirs:.0%} ({ours:.1f} against {theirs:.1f} a second)"
     label = f"{mode}, {plan.jobs} cores, {device.model if device else 'no GPU'}"
     met = figure(label, value, f"at least {goal:.0%}", ours >= goal * theirs)
     _show_time(summary)
-    return ours, met
+    seconds = Counter(int(when - watched.began) // 4 for when, _ in watched.ran)
+    print(f"    verdicts in each 4 s: {' '.join(str(seconds[n]) for n in range(min(max(seconds) + 1, 30)))}")
+    return ours, theirs, met
 
 
 def _show_time(summary: Summary) -> None:
@@ -137,6 +143,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--jobs", type=int, default=len(available), metavar="N")
     parser.add_argument("--cores", type=lambda text: list(map(int, text.split(","))), metavar="N,N")
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--warm-up", type=float, default=15, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--device", default="auto")
     parts = [*MODES, "scaling", "start"]
@@ -151,11 +158,13 @@ def main(argv: Sequence[str]) -> int:
             seconds = first_verdict(options.device)
             met &= figure("first verdict", f"{seconds:.1f} s", "at most 10 s", seconds <= 10)
         for mode in (mode for mode in MODES if mode in wanted):
-            rates[mode], reached = measure(plan, mode)
+            *rates[mode], reached = measure(plan, mode, options.warm_up)
             met &= reached
     if "scaling" in wanted and "lean" in rates and len(cores) > 1:
         with pinned(cores[:1]):
-            times = rates["lean"] / measure(replace(plan, jobs=1), "lean")[0]
+            one = measure(replace(plan, jobs=1), "lean", options.warm_up)
+        times = rates["lean"][0] / one[0]
+        figure("the bare loop, against one core", f"{rates['lean'][1] / one[1]:.1f} times")
         goal = 13 / 16 * len(cores)
         met &= figure(
             f"{len(cores)} cores against one", f"{times:.1f} times", f"at least {goal:g}", times >= goal

@@ -59,12 +59,12 @@ def test_killed_workers_change_nothing(run, undisturbed, tmp_path):
     dice, killed = random.Random(0), 0
     with started(*run, "--out", tmp_path) as process:
         read_until(process, "Triton")
-        # Runners, supervisors and their children in turn, whatever each is doing.
-        for depth in (3, 2, 1, 3, 2, 3):
+        # Compilers, their supervisors, runners and the process that forks those, whatever each is doing.
+        for depth in (4, 3, 2, 4, 1, 3):
             time.sleep(dice.uniform(0.1, 0.4))
             generation = []
             while not generation and process.poll() is None:
-                generation = [pid for pid in descendants(process.pid, depth) if not is_pythons_own(pid)]
+                generation = [pid for pid in descendants(process.pid, depth) if not runs(pid, "tracker")]
             with suppress(ProcessLookupError, IndexError):
                 os.kill(dice.choice(generation), signal.SIGKILL)
                 killed += 1
@@ -73,9 +73,9 @@ def test_killed_workers_change_nothing(run, undisturbed, tmp_path):
     assert outcome(tmp_path) == undisturbed
 
 
-def is_pythons_own(pid):
+def runs(pid, *kinds):
     with suppress(OSError), open(f"/proc/{pid}/cmdline") as words:
-        return "resource_tracker" in words.read()
+        return any(map(words.read().__contains__, kinds))
 
 
 def test_a_campaign_killed_at_any_moment_resumes_to_the_same_result(run, undisturbed, tmp_path):
@@ -149,7 +149,6 @@ def test_a_device_that_stops_answering_ends_the_campaign_and_is_no_finding(fault
     summary = summary_of(tmp_path)
     assert (summary["findings"], summary["untriaged"], summary["lanes"]["device"]["failed"]) == ([], 0, 0)
     assert summary["variants"] > 0
-    assert (
-        survivors([pid for pid in descendants(os.getpid()) if pid not in before and not is_pythons_own(pid)])
-        == []
-    )
+    ours = set(descendants(os.getpid())) - set(before) - set(descendants(os.getpid(), 1))
+    workers = [pid for pid in descendants(os.getpid(), 1) if runs(pid, "tritonfuzz_worker")]
+    assert survivors([*ours, *(set(workers) - set(before))]) == []

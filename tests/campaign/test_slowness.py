@@ -40,7 +40,7 @@ def suspects(judge, case, thorough=False, counts=None):
     target = judge.profile.targets[0]
     code = judge.compile(case, target).code
     return slow_suspects(
-        Variant(case, (), case), None, target, code, judge, Counter() if counts is None else counts, thorough
+        Variant(case, (), case), target, code, judge, Counter() if counts is None else counts, thorough
     )
 
 

@@ -3,7 +3,8 @@
 from ..choices import Choices
 from ..reference import Evaluation, Facts
 
-_OPENING_SECONDS = 3.0
+_MOST_SECONDS = 3.0
+"""That a runner may save up; and that a machine's runners start with, so that short runs skip nothing."""
 _LAUNCH_SECONDS = 0.01
 _STATEMENT_SECONDS = 0.0004
 _COMBINER_SECONDS = 0.0001
@@ -16,12 +17,12 @@ _EXCHANGING = {"flip": 4, "sort": 20, "topk": 20, "bitonic_merge": 8}
 class Allowance:
     """It earns a share of each compile's time, and spends what the interpreter takes."""
 
-    def __init__(self, share: float) -> None:
-        self._share, self._seconds = share, _OPENING_SECONDS
+    def __init__(self, share: float, jobs: int) -> None:
+        self._share, self._seconds = share, _MOST_SECONDS / jobs
 
     def settle(self, compile_seconds: float, interpreter_seconds: float) -> None:
         earned = self._share * compile_seconds - interpreter_seconds
-        self._seconds = min(self._seconds + earned, _OPENING_SECONDS)
+        self._seconds = min(self._seconds + earned, _MOST_SECONDS)
 
     def objection(self, facts: Facts, evaluation: Evaluation, programs: int, choices: Choices) -> str:
         """Why the case is to be skipped, if it is. A dear one still runs now and then."""

@@ -29,7 +29,7 @@ class Fuzzer:
     def __init__(self, plan: Plan, judge: Judge, opinions: Opinions | None) -> None:
         """With `opinions`, it holds a sample of the variants against JAX for its whole machine."""
         self._plan, self._judge, self._opinions = plan, judge, opinions
-        self._allowance = Allowance(_INTERPRETER_SHARE[judge.profile.device is not None])
+        self._allowance = Allowance(_INTERPRETER_SHARE[judge.profile.device is not None], plan.jobs)
         self._covered: set[str] = set()
         self._digests: list[bytes] = []
         # JAX takes seconds to start, so a short campaign does without.

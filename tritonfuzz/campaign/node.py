@@ -21,12 +21,16 @@ from .runner import serve
 from .tasks import Done, Ended, Task
 
 _DEATHS_IN_A_ROW = 10
+_JOBS_PER_SPARE = 8
+"""A runner that waits for the device leaves its core idle, so there are a few more runners than cores."""
 
 
 class _Runner:
     def __init__(self, *arguments: Any) -> None:
         self.connection, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, *arguments))
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload([f"{__package__}.preloaded"])
+        self._process = context.Process(target=serve, args=(theirs, dict(os.environ), *arguments))
         self._process.start()
         theirs.close()
         self.knows_profile = False
@@ -50,7 +54,7 @@ class Node:
 
     @property
     def jobs(self) -> int:
-        return self._plan.jobs
+        return len(self._runners)
 
     def __enter__(self) -> Self:
         """Raises `CannotRun` if the stack is unusable."""
@@ -80,7 +84,8 @@ class Node:
             self._devices.workers[0].close()
         else:
             self._devices.grow(plan.jobs)
-        for number in range(plan.jobs):
+            self._runners += map(self._new_runner, range(plan.jobs, plan.jobs + plan.jobs // _JOBS_PER_SPARE))
+        for number in range(self.jobs):
             threading.Thread(target=self._feed, args=[number], daemon=True).start()
 
     def __exit__(self, *exception: object) -> None:

@@ -6,6 +6,7 @@ It owns a compiler worker and an interpreter worker, and only one of the three r
 import gc
 import hashlib
 import json
+import os
 import time
 import traceback
 from collections import Counter
@@ -27,10 +28,14 @@ from .tasks import Done, Fuzz, Task
 from .triaging import Triager
 
 
-def serve(connection: Connection, plan: Plan, cache: Path, reporter: Reporter, audits: bool) -> None:
+def serve(
+    connection: Connection, environ: dict[str, str], plan: Plan, cache: Path, reporter: Reporter, audits: bool
+) -> None:
     """Receives the stack's profile, and then tasks. It answers each with `Done` or `CannotRun`, and before
     that may send requests for a device, as dictionaries."""
     follow_parent()
+    os.environ.clear()
+    os.environ.update(environ)
 
     def shared_device(request: dict[str, Any]) -> dict[str, Any]:
         connection.send(request)

@@ -11,7 +11,7 @@ from ..mutations import Variant
 from ..oracle import Failure, Judge
 from ..oracle.slow import Compiled, timed
 from ..oracle.slow.siblings import drawn_steps, reparsed
-from ..reference import Evaluation, survey
+from ..reference import survey
 from ..stacks import Code, Target
 from ..triage import Suspect
 from .variants import is_captured
@@ -23,7 +23,6 @@ _CONVERTED_PRODUCT = re.compile(r"convert_layout [^\n]*#mma\d*> -> tensor<[^>\n]
 
 def slow_suspects(
     variant: Variant,
-    evaluation: Evaluation,
     target: Target,
     code: Code,
     judge: Judge,

@@ -113,7 +113,7 @@ class _Lanes:
                 trial.code.append(code)
                 if routine is None or routine.slow:
                     trial.suspects += slow_suspects(
-                        variant, self._own[1], target, code, judge, trial.counts, self._choices is None
+                        variant, target, code, judge, trial.counts, self._choices is None
                     )
         return results
 

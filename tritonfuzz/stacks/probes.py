@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from ..reference import Dialect
 from ..reference.run import OPERATIONS
 from .features import FEATURES, Snippet
 from .health import why_broken
+from .nvidia import nvidia_query
 from .outcome import Outcome, Status
 from .stack import AUTO_DEVICE, NO_DEVICE, Target
 
@@ -85,10 +86,13 @@ class Basics:
 def probe(workers: Workers, targets: list[Target]) -> Profile:
     with ThreadPoolExecutor() as threads:
         trying_interpreter = threads.submit(_try_interpreter, workers)
-        basics = find_basics(workers, targets)
+        dialects: dict[tuple[Target, ...], Dialect] = {}
+        basics = find_basics(workers, targets, partial(_work_ahead, workers, targets, dialects))
         if not basics.targets and (problem := _plain_failure(workers, _STAND_IN, front_end_only=True)):
             raise CannotRun(f"This Triton's front end cannot take a plain store ({problem}).")
-        dialect = _dialect(workers, list(basics.targets or [_STAND_IN]), basics.names)
+        dialect = dialects.get(basics.targets) or _dialect(
+            workers, list(basics.targets or [_STAND_IN]), basics.names
+        )
         if basics.device:
             dialect = replace(dialect, zero_fill=_fills_with_zero(workers, basics.device))
         problem, shim = trying_interpreter.result()
@@ -100,7 +104,33 @@ def probe(workers: Workers, targets: list[Target]) -> Profile:
     return Profile(*found, dialect, problem, shim, basics.compile_problem, basics.backends)
 
 
-def find_basics(workers: Workers, targets: Sequence[Target]) -> Basics:
+def _work_ahead(
+    workers: Workers,
+    targets: list[Target],
+    dialects: dict[tuple[Target, ...], Dialect],
+    names: frozenset[str],
+) -> None:
+    """torch takes seconds to name the device's target, which NVIDIA's driver can tell at once."""
+    capability = re.fullmatch(
+        r"(\d+)\.(\d)", nvidia_query("compute_cap") if workers.stack.device != NO_DEVICE else ""
+    )
+    if capability:
+        likely = _with_device(
+            Target("cuda", int(capability[1] + capability[2]), 32), targets or workers.stack.targets
+        )
+        if not any(_plain_failure(workers, target) for target in likely):
+            workers.compile(_masked_case(), likely[0], for_launch=True, routine=True)
+            dialects[likely] = _dialect(workers, list(likely), names)
+
+
+def _with_device(own: Target | None, others: Sequence[Target]) -> tuple[Target, ...]:
+    return tuple(dict.fromkeys([*([own] if own else []), *others]))
+
+
+def find_basics(
+    workers: Workers, targets: Sequence[Target], meanwhile: Callable[[frozenset[str]], None] | None = None
+) -> Basics:
+    """`meanwhile` is given the names while the device is being looked for."""
     with ThreadPoolExecutor() as threads:
         finding_device = threads.submit(_find_device, workers)
         try:
@@ -109,9 +139,11 @@ def find_basics(workers: Workers, targets: Sequence[Target]) -> Basics:
             raise CannotRun(why_broken(workers.stack) or str(error)) from error
         if "versions" not in described:
             raise CannotRun(f"This Triton cannot be asked what it is: {described['message']}.")
+        if meanwhile and not finding_device.done():
+            meanwhile(frozenset(described["names"]))
         device = finding_device.result()
     backends, problem = tuple(described.get("backends", ())), ""
-    wanted = tuple(dict.fromkeys([*([device.target] if device else []), *(targets or workers.stack.targets)]))
+    wanted = _with_device(device.target if device else None, targets or workers.stack.targets)
     for target in wanted:
         if reason := _plain_failure(workers, target):
             reason = _backends_instead(backends) if _NO_BACKEND in reason else reason
@@ -160,13 +192,16 @@ def _find_device(workers: Workers) -> Device | None:
     if wanted == NO_DEVICE:
         return None
     try:
-        reply = workers.call_device(_DESCRIBE)
+        with ThreadPoolExecutor() as threads:
+            asking = threads.submit(nvidia_query, "driver_version")
+            reply = workers.call_device(_DESCRIBE)
+        driver = asking.result()
     except CannotRun as error:
         if not str(error).endswith("No module named 'torch'."):
             raise
         reply = {"absent": True, "message": f"{workers.stack.python} has no torch"}
     if "target" in reply:
-        return Device(reply["name"], reply["model"], reply["driver"], Target(*reply["target"]))
+        return Device(reply["name"], reply["model"], driver, Target(*reply["target"]))
     if wanted == AUTO_DEVICE and reply.get("absent"):
         return None
     reason = reply["message"].splitlines()[0].rstrip(".")
@@ -236,19 +271,23 @@ def masked_copy(x, out, n):
 """
 
 
-def _masked_copy(run: Any) -> tuple[Outcome, Any]:
-    """Copies a row whole, then half masked. Returns the outcome and the two rows."""
+def _masked_case() -> Case:
     x = Buffer("x", dtypes.int32, (32,), data=np.arange(1, 33))
     out = Buffer("out", dtypes.int32, (2, 32), Role.OUTPUT)
-    case = Case(Program.parse(_MASKED_COPY), Launch((x, out, Scalar("n", 2))))
+    return Case(Program.parse(_MASKED_COPY), Launch((x, out, Scalar("n", 2))))
+
+
+def _masked_copy(run: Any) -> tuple[Outcome, Any]:
+    """Copies a row whole, then half masked. Returns the outcome and the two rows."""
+    case = _masked_case()
     outcome = run(case)
     if outcome.status is not Status.OK:
         return outcome, None
-    return outcome, Image.of(case.launch).after(outcome.memory).contents(out)
+    return outcome, Image.of(case.launch).after(outcome.memory).contents(case.launch.buffers["out"])
 
 
 def _fills_with_zero(workers: Workers, device: Device) -> bool:
-    outcome, rows = _masked_copy(lambda case: workers.launch([case]))
+    outcome, rows = _masked_copy(lambda case: workers.launch([case], routine=True))
     if rows is None or rows[0].tolist() != list(range(1, 33)):
         reason = (outcome.message.strip().splitlines() or ["a plain copy comes out wrong"])[-1]
         raise CannotRun(f"The device {device.name} cannot run a Triton kernel: {reason.rstrip('.')}.")

@@ -167,7 +167,7 @@ def _code(compiled: Any) -> dict[str, Any]:
 
 def _build_launcher(compiled: Any, routine: bool) -> None:
     """Building it here keeps the few device workers free."""
-    if _job.target.backend == "cuda" and (launcher := built_launcher()):
-        # The device worker will build it, or report why it cannot.
-        with contextlib.suppress(Exception), sharing(routine):
+    # If this fails, the device worker will build it, or report why it cannot.
+    with contextlib.suppress(Exception), sharing(routine):
+        if _job.target.backend == "cuda" and (launcher := built_launcher()):
             launcher(compiled.src, compiled.metadata)

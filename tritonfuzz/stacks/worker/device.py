@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import subprocess
 from typing import Any
 
 import torch
@@ -53,8 +51,7 @@ def describe() -> dict[str, Any]:
     except Exception as error:
         return {"message": describe_error(error)}
     fields = target.backend, target.arch, target.warp_size
-    described = {"name": str(device), "model": model, "driver": _nvidia_driver(), "target": fields}
-    return described | {"siblings": _siblings(device)}
+    return {"name": str(device), "model": model, "target": fields, "siblings": _siblings(device)}
 
 
 def _siblings(device: Any) -> list[str]:
@@ -64,15 +61,6 @@ def _siblings(device: Any) -> list[str]:
         return []
     name = getattr(kind, "get_device_name", lambda index: "")
     return [f"{device.type}:{index}" for index in range(1, kind.device_count()) if name(index) == name(0)]
-
-
-@functools.cache
-def _nvidia_driver() -> str:
-    query = ["nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"]
-    try:
-        return subprocess.run(query, capture_output=True, text=True, timeout=20, check=True).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
-        return ""
 
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:
