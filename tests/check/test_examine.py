@@ -120,6 +120,7 @@ def test_the_fault_that_the_workers_shim_hides_is_reported(bench):
 @pytest.mark.parametrize("value", ["v.to(tl.float8e5)", "(v * v.numel.bit_length()).to(tl.float8e5)"])
 def test_a_crash_is_reduced_though_the_kernel_is_invalid_or_not_understood(bench, value):
     work = examined(bench, copy(value=value, mask="", data=holding(range(100), "float64")))
+    assert ("cannot evaluate" in str(work.notes)) == ("bit_length" in value) != bool(work.findings)
     (suspect,) = work.suspects
     found = resolved(bench, suspect)
     reduced = load_variant(json.loads((found.folder / "repro.json").read_text())).case

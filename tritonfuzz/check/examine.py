@@ -1,6 +1,7 @@
 """The tasks that run cases: a launch as it was captured, and a variant of one."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import replace
 from math import prod
 
@@ -10,11 +11,9 @@ from ..case.inputs import Flavour
 from ..choices import SeededChoices
 from ..mutations import Variant, mutate
 from ..oracle import Kind, Lane, Result, Verdict
-from ..oracle.judge import Run
 from ..reference import Evaluation, Facts, Invalid, TooLong, Unevaluable, evaluate, survey
 from ..sources.capture import Captured
-from ..stacks import Status
-from ..triage import Suspect
+from ..stacks import Status, Target
 from ..triage.passes.cutting import is_unlaunched, without_launch
 from .bench import Bench, Work
 from .differential import compare_variants
@@ -56,8 +55,7 @@ class _Examination:
         facts = None
         try:
             facts = survey(case, self._dialect)
-            extent = Extent.of(case, facts)
-            evaluation, programs = evaluate_sample(case, facts, extent)
+            extent, evaluation = evaluate_sample(case, facts)
         except Invalid as error:
             self._blamer.invalid(error)
             return
@@ -66,12 +64,12 @@ class _Examination:
             if not (facts and not isinstance(error, TooLong) and self._run_on_exact_data(facts)):
                 self._fall_back(case, facts)
             return
-        if programs:
+        if programs := extent.programs(case) if evaluation.partial else None:
             notes.append(f"Checked in part: {len(programs):,} of its {prod(extent.grid):,} programs.")
         if self._blamer.finds_fault_in(evaluation, programs):
             return
         self._run_pieces(case, facts, extent)
-        if extent.piece != extent.grid and not programs and self._has_launched:
+        if extent.piece != extent.grid and not programs and self._is_open(Lane.DEVICE):
             self._run_whole(evaluation, facts)
         if evaluation.opaque and self._work.pieces:
             calls = self._blamer.listed(evaluation.opaque)
@@ -81,8 +79,7 @@ class _Examination:
     def _run_on_exact_data(self, facts: Facts) -> bool:
         case = with_exact_floats(self._case)
         try:
-            extent = Extent.of(case, facts)
-            evaluate_sample(case, facts, extent)
+            extent, _ = evaluate_sample(case, facts)
         except Unevaluable:
             return False
         self._work.notes.append("It was checked on small integers instead of its own floats.")
@@ -93,31 +90,40 @@ class _Examination:
         work, dialect = self._work, self._dialect
         for first in extent.corners:
             piece = piece_of(case, facts, first, extent.piece)
-            piece = with_roles(piece, evaluate(piece, dialect), dialect)
-            trial = run_trial(Variant(piece, (), piece), self._judge, None)
-            self.compiled |= piece.program is self._case.program
-            work.counts.update(trial.counts)
-            work.suspects += trial.suspects
-            runs = redrawn(piece, dialect, _inputs(self._bench), _FLAVOURS)
-            self._run_on(runs, trial.counts)
-            work.pieces.append(piece)
-            if not any(first) and any(name.startswith(f"{Lane.INTERPRETER}/") for name in trial.counts):
-                self._interpret_without_shim(piece)
+            work.pieces.append(piece := with_roles(piece, evaluate(piece, dialect), dialect))
+            if not any(first):
+                self._run_first(piece)
+                continue
+            # The last programs are another kernel, whose speed says nothing of the user's.
+            if self._is_open(Lane.DEVICE):
+                _launch(piece, self._bench.profile.targets[:1], self._bench, work)
+            if self._is_open(Lane.INTERPRETER):
+                self._note(Lane.INTERPRETER, self._judge.interpret(piece, evaluate(piece, dialect)))
 
-    def _run_on(self, runs: list[Run], counts: dict[str, int]) -> None:
-        """In each lane that the kernel's own data has been through without failing."""
-
-        def went_through(lane: Lane) -> bool:
-            return any(counts.get(f"{lane}/{result}") for result in (Result.PASSED, Result.UNCHECKED))
-
-        if runs and went_through(Lane.DEVICE):
-            self._note(Lane.DEVICE, launched := self._judge.launch(runs))
+    def _run_first(self, piece: Case) -> None:
+        """On its own data, then on other data."""
+        trial = run_trial(Variant(piece, (), piece), self._judge, None)
+        self.compiled |= piece.program is self._case.program
+        self._work.counts.update(trial.counts)
+        self._work.suspects += trial.suspects
+        runs = redrawn(piece, self._dialect, _inputs(self._bench), _FLAVOURS)
+        if runs and self._is_open(Lane.DEVICE):
+            self._note(Lane.DEVICE, self._judge.launch(runs))
             self._work.counts["inputs"] += len(runs)
-            if launched.failure:
-                return
-        if runs and went_through(Lane.INTERPRETER):
+        if runs and self._is_open(Lane.INTERPRETER):
             best = max(runs, key=lambda run: run[1].checked_lanes)
             self._note(Lane.INTERPRETER, self._judge.interpret(*best))
+        if any(name.startswith(f"{Lane.INTERPRETER}/") for name in trial.counts):
+            self._interpret_without_shim(piece)
+
+    def _is_open(self, lane: Lane) -> bool:
+        """Whether the kernel has gone through the lane, and has not failed in it.
+
+        Once the device has failed, the interpreter would only repeat a bug of the front end.
+        """
+        counts = self._work.counts
+        failed = counts[f"{lane}/{Result.FAILED}"] or counts[f"{Lane.DEVICE}/{Result.FAILED}"]
+        return not failed and any(counts[f"{lane}/{r}"] for r in (Result.PASSED, Result.UNCHECKED))
 
     def _interpret_without_shim(self, case: Case) -> None:
         loops = any(isinstance(statement, ast.For) for statement in case.program.statements)
@@ -126,23 +132,15 @@ class _Examination:
             if verdict.failure:
                 self._note(Lane.INTERPRETER, verdict)
 
-    @property
-    def _has_launched(self) -> bool:
-        return any(self._work.counts[f"{Lane.DEVICE}/{r}"] for r in (Result.PASSED, Result.UNCHECKED))
-
     def _run_whole(self, evaluation: Evaluation, facts: Facts) -> None:
         if not self.compiled:
             self.compile()
-        if any(suspect.failure.kind.lane is not Lane.INTERPRETER for suspect in self._failures):
+        if self._work.counts[f"{Lane.COMPILE}/{Result.FAILED}"]:
             return
         verdict = self._judge.launch([(self._case, evaluation)])
         if verdict.failure:
             verdict = Verdict.failed(narrowed(verdict.failure, self._case, facts, self._judge))
         self._note(Lane.DEVICE, verdict)
-
-    @property
-    def _failures(self) -> list[Suspect]:
-        return [suspect for suspect in self._work.suspects if suspect.failure.kind is not Kind.SLOW_CODE]
 
     def _fall_back(self, case: Case, facts: Facts | None) -> None:
         if not self.compiled:
@@ -164,21 +162,23 @@ def retune(case: Case, pieces: list[Case], bench: Bench, work: Work) -> None:
 
     Options mean nothing to the reference or the interpreter.
     """
-    judge, dialect, profile = bench.judge, bench.dialect, bench.profile
     work.counts["variants"] += 1
-    for piece in pieces if profile.device else pieces[:1]:
+    for piece in pieces if bench.profile.device else pieces[:1]:
         piece = piece.with_launch(replace(piece.launch, options=case.launch.options))
-        compiled = [judge.compile(piece, target) for target in profile.targets]
-        for verdict in compiled:
-            work.note(Lane.COMPILE, verdict, dialect)
-        if profile.device and compiled[0].result is Result.PASSED:
-            runs = [
-                (piece, evaluate(piece, dialect)),
-                *redrawn(piece, dialect, _inputs(bench), _FLAVOURS[:1]),
-            ]
-            work.note(Lane.DEVICE, judge.launch(runs), dialect)
-            work.counts["inputs"] += len(runs)
+        _launch(piece, bench.profile.targets, bench, work)
     _explain_refusals(case, bench, work)
+
+
+def _launch(piece: Case, targets: Sequence[Target], bench: Bench, work: Work) -> None:
+    """Compiles it, and runs it on its own data and on exact data if there is a device."""
+    judge, dialect = bench.judge, bench.dialect
+    compiled = [judge.compile(piece, target) for target in targets]
+    for verdict in compiled:
+        work.note(Lane.COMPILE, verdict, dialect)
+    if bench.profile.device and compiled[0].result is Result.PASSED:
+        runs = [(piece, evaluate(piece, dialect)), *redrawn(piece, dialect, _inputs(bench), _FLAVOURS[:1])]
+        work.note(Lane.DEVICE, judge.launch(runs), dialect)
+        work.counts["inputs"] += len(runs)
 
 
 def _inputs(bench: Bench) -> SeededChoices:
@@ -193,6 +193,8 @@ def _explain_refusals(case: Case, bench: Bench, work: Work) -> None:
             if outcome.status is Status.REJECTED:
                 where = f" for {target}" * (len(bench.profile.targets) > 1)
                 work.refusals.append(f"Triton refuses it{where}: {outcome.message.splitlines()[0]}")
+    if work.refusals and len(work.refusals) >= len(bench.profile.targets):
+        work.notes.clear()  # They are about a kernel that does not exist.
     for name in (name for name in work.counts if name.startswith("unsupported/")):
         lane, _, reason = name.removeprefix("unsupported/").partition(": ")
         if lane == Lane.INTERPRETER:

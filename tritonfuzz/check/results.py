@@ -129,7 +129,9 @@ class Kernel:
             "findings": self.findings,
             "warnings": [_located(warning) for warning in self.warnings.values()],
             "skipped": self.skipped,
-            **{f"{part}s": len(self.of(part)) for part in Part},
+            "launches": len(self.of(Part.LAUNCH)),
+            "configurations": len(self.of(Part.CONFIGURATION)),
+            "variants": len(self.of(Part.VARIANT)),
             "cases": [
                 listed(s) for s in self.subjects if s.part is not Part.VARIANT or s.findings or s.waiting
             ],

@@ -7,12 +7,12 @@ import ast
 import itertools
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 from ..case import Case
 from ..oracle import Failure, Judge
-from ..reference import Evaluation, Facts, TooLong, Unevaluable, evaluate, sample_programs
+from ..reference import Evaluation, Facts, ProgramId, TooLong, Unevaluable, evaluate, sample_programs
 from ..triage.passes.cutting import Point, full_grid, part_of_grid, without_idle_memory
 
 MOST_ELEMENTS = 2**26
@@ -24,6 +24,8 @@ PIECE_WORK = 2**21
 _STATEMENT_LANES = 4096
 """What a statement costs by itself."""
 _LEAST_STEPS = 2000
+_LEAST_PROGRAMS = 4
+"""The first, the last and a neighbour of each, between which most races lie."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class Extent:
         lanes = _STATEMENT_LANES + max((tile.size for tile in tiles if tile), default=1)
         grid, steps = full_grid(case), max(MOST_WORK // lanes, _LEAST_STEPS)
         each = max(1, evaluate(case, facts.dialect, programs=[(0, 0, 0)], steps=steps).steps)
-        return cls(grid, steps, min(prod(grid), steps // each), _box(grid, PIECE_WORK // (lanes * each)))
+        sampled = min(prod(grid), max(steps // each, _LEAST_PROGRAMS))
+        return cls(grid, max(steps, sampled * each), sampled, _box(grid, PIECE_WORK // (lanes * each)))
 
     @property
     def corners(self) -> list[Point]:
@@ -52,7 +55,7 @@ class Extent:
         last = tuple(whole - part for whole, part in zip(self.grid, self.piece, strict=True))
         return list(dict.fromkeys([(0, 0, 0), last]))
 
-    def programs(self, case: Case) -> list[Point] | None:
+    def programs(self, case: Case) -> list[ProgramId] | None:
         """None stands for all."""
         if self.sampled >= prod(self.grid):
             return None
@@ -60,7 +63,8 @@ class Extent:
             itertools.product(*(range(at, at + size) for at, size in zip(first, self.piece, strict=True)))
             for first in self.corners
         )
-        return sorted({*sample_programs(case.launch, self.sampled), *itertools.chain(*boxes)})
+        pieces = ((x, y, z) for box in boxes for x, y, z in box)
+        return sorted({*sample_programs(case.launch, self.sampled), *pieces})
 
 
 def _box(grid: Point, most: int) -> Point:
@@ -76,16 +80,18 @@ def elements(case: Case) -> int:
     return sum(buffer.span for buffer in case.launch.buffers.values())
 
 
-def evaluate_sample(case: Case, facts: Facts, extent: Extent) -> tuple[Evaluation, list[Point] | None]:
+def evaluate_sample(case: Case, facts: Facts) -> tuple[Extent, Evaluation]:
     """Fewer programs are taken where later ones turn out longer than the first."""
+    extent = Extent.of(case, facts)
     while True:
-        programs = extent.programs(case)
         try:
-            return evaluate(case, facts.dialect, programs=programs, steps=2 * extent.steps), programs
+            return extent, evaluate(
+                case, facts.dialect, programs=extent.programs(case), steps=2 * extent.steps
+            )
         except TooLong:
             if extent.sampled <= 1:
                 raise
-            extent = Extent(extent.grid, extent.steps, extent.sampled // 4, extent.piece)
+            extent = replace(extent, sampled=max(1, extent.sampled // 4), piece=(1, 1, 1))
 
 
 def piece_of(case: Case, facts: Facts, first: Point, sizes: Point) -> Case:

@@ -101,10 +101,11 @@ class CheckDisplay:
         self._say(f"{kind}: {finding.title}", "red" if results.fails(finding) else "yellow", 2)
         if bug := results.bugs.get(finding.id):
             self._mistake(bug)
-        for part in Part:
-            subjects = [subject for subject in kernel.of(part) if finding.id in subject.findings]
-            if subjects and (labels := _labels(subjects)):
-                self._say(f"In the {_counted(len(subjects), part).removeprefix('1 ')} with {labels}", "", 4)
+        for part in Part if len(kernel.subjects) > 1 else ():
+            if subjects := [subject for subject in kernel.of(part) if finding.id in subject.findings]:
+                labels = _labels(subjects)
+                which = _counted(len(subjects), part).removeprefix("1 ") + f" with {labels}" * bool(labels)
+                self._say(f"In the {which}", indent=4)
         self._say(str(path) + f" (known: {finding.known})" * bool(finding.known), "dim", 4)
         if not (bug or finding.known):
             self._say(f"To file it: {filing_command(finding.title, path.parent)}", "dim", 4)
