@@ -9,14 +9,14 @@ from playwright.sync_api import sync_playwright
 
 from tritonfuzz.report.page import write_page
 
-WIDTH, HEIGHT = 1280, 1250
-BEST_FIRST = (".finding:has(.lanes):has(.diff)", ".finding:has(.lanes)", ".finding:has(.diff)", ".finding")
+WIDTH, HEIGHT, FINDING_HEIGHT = 1280, 1250, 650
+BEST_FIRST = (":has(.right):has(.panels .diff)", ":has(.right)", ":has(.lanes)", ":has(.panels .diff)", "")
 
 
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--out", type=Path, default=Path(__file__).parent.parent / "docs" / "page.png")
-@click.option("--open", "id", help="The finding to open.  [default: the first with lanes and a diff]")
+@click.option("--open", "id", help="The finding to open.  [default: the one with most to show]")
 @click.option("--search", default="", help="Words for the search box, to bring that finding up the list.")
 def screenshot(folder: Path, out: Path, id: str | None, search: str) -> None:
     if not (chromium := shutil.which("chromium")):
@@ -29,15 +29,15 @@ def screenshot(folder: Path, out: Path, id: str | None, search: str) -> None:
         choices = [f'[id="finding-{id}"]'] if id else BEST_FIRST
         if search:
             page.get_by_role("searchbox").fill(search)
-        visible = (page.locator(f"{choice}:visible") for choice in choices)
+        visible = (page.locator(f".finding{choice}:visible") for choice in choices)
         if not (finding := next((found.first for found in visible if found.count()), None)):
             raise click.ClickException("The page shows no such finding.")
         page.locator(f'label[data-kind="{finding.get_attribute("data-kind")}"]').click()
         finding.locator("> summary").click()
         page.mouse.move(0, 0)
         page.evaluate("scrollTo(0, 0)")
-        if (top := finding.evaluate("(element) => element.offsetTop")) > HEIGHT - 400:
-            click.echo(f"The finding begins {top} pixels down: try --open or --search.", err=True)
+        top = finding.evaluate("(element) => element.offsetTop")
+        page.set_viewport_size({"width": WIDTH, "height": max(HEIGHT, top + FINDING_HEIGHT)})
         page.screenshot(path=out)
     click.echo(f"Wrote {out}.")
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from ...oracle import Kind
 from .. import details
 from .lanes import Picture, picture
 from .prose import Section, code, sections
@@ -70,9 +71,9 @@ def card(entry: dict[str, Any], campaign: Path) -> Card:
             _add_details(card, json.loads(stored))
         except (ValueError, LookupError, TypeError, ArithmeticError) as error:
             card.notes.append(f"{details.FILE} is left out: {error}.")
-    elif card.kind in ("wrong-result", "interpreter"):
+    elif card.kind in (Kind.WRONG_RESULT, Kind.INTERPRETER):
         card.notes.append(f"No picture of the lanes: this finding has no {details.FILE}.")
-    if not _has_diff(card):
+    if not _has_diff(card) and card.kind != Kind.KERNEL_BUG:
         card.notes.append("No kernel diff: no equivalent kernel was recorded.")
     return card
 
