@@ -123,7 +123,8 @@ class CheckDisplay:
         ]
         asides = [f"{what}: {count}. See {folder / part}" for count, what, part in kept if count]
         if results.trouble:
-            asides.append(f"{results.trouble} Its launches up to then were checked.")
+            excuse = " With no GPU, its own assertions may fail." * (results.profile.device is None)
+            asides.append(f"{results.trouble} Its launches up to then were checked.{excuse}")
         if results.interrupted:
             asides.append("The check was stopped before its end.")
         if self._request.save:
