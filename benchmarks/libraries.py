@@ -4,6 +4,8 @@ The workloads run Liger-Kernel, flash-linear-attention and torch.compile under c
 in full if every program of each of its launches has a meaning, with no opaque call. On a device, every
 launch is then checked, and after them autotune configurations and variants until the time is up. The
 libraries are taken to be right, so each alarm counts as false. The interpreter is left out.
+
+To spend a device's time on checking alone, write `--captured FILE` on any machine, and give it the same file.
 """
 
 import argparse
@@ -17,7 +19,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -36,21 +39,15 @@ from tritonfuzz.sources.capture import Captured, capture
 from tritonfuzz.stacks import Profile, Stack
 
 from .harness import figure, share
+from .launches import Launched, load_launches, save_launches
 from .workloads import SCRIPTS, install
 
 _GOALS = {("liger", "fla"): 40, ("compiled",): 8}
 """Kernels to capture."""
+_CONFIGURATIONS = 4
+"""Of each launch. Some have 47."""
+_Job = tuple[str, Launched, Case, Task]
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tritonfuzz" / "libraries"
-
-
-@dataclass(frozen=True, eq=False)
-class Launched:
-    workload: str
-    captured: Captured
-
-    @property
-    def kernel(self) -> str:
-        return f"{self.workload}:{self.captured.name}"
 
 
 def _operators(workload: str) -> list[str]:
@@ -58,8 +55,12 @@ def _operators(workload: str) -> list[str]:
     return [f.name for f in functions if isinstance(f, ast.FunctionDef) and f.decorator_list]
 
 
-def _capture(workloads: Sequence[str], stack: Stack, profile: Profile, jobs: int) -> list[Launched]:
+def _capture(
+    workloads: Sequence[str], libraries: Path, stack: Stack, profile: Profile, jobs: int
+) -> list[Launched]:
     """A device compiles each launch as its script meets it, so the operators are shared among processes."""
+    path = [str(install(libraries).resolve()), *filter(None, [os.environ.get("PYTHONPATH")])]
+    stack = replace(stack, environment={"PYTHONPATH": os.pathsep.join(path)})
     parts = max(1, jobs // len(workloads))
     shares = [(w, ops) for w in workloads for i in range(parts) if (ops := _operators(w)[i::parts])]
     with ThreadPoolExecutor(jobs) as threads:
@@ -76,8 +77,15 @@ def _capture(workloads: Sequence[str], stack: Stack, profile: Profile, jobs: int
             launch = captured.case.launch
             numbers = launch.scalars, launch.constexprs
             types = [b.dtype.name for b in launch.buffers.values()]
-            distinct[repr((captured.case.program.text, numbers, types))] = Launched(workload, captured)
+            distinct[repr((captured.case.program.text, numbers, types))] = Launched(
+                workload, _thinned(captured)
+            )
     return list(distinct.values())
+
+
+def _thinned(captured: Captured) -> Captured:
+    some = SeededChoices(captured.name).shuffled(captured.configurations)[:_CONFIGURATIONS]
+    return replace(captured, configurations=tuple(some))
 
 
 def _measure(case: Case, bench: Bench, work: Work) -> None:
@@ -139,50 +147,64 @@ def _keeping(task: Task, case: Case, stem: Path, bench: Bench, work: Work) -> No
         stem.with_suffix(".case").write_text(json.dumps(dump_case(case)), encoding="utf-8")
 
 
+def _tasks(launches: list[Launched], bases: list[tuple[Launched, Case]]) -> Iterator[_Job]:
+    """Every launch, then configurations and variants in turn. `bases` grows as launches are examined."""
+    choices = SeededChoices("libraries")
+    for each in choices.shuffled(launches):
+        yield "launch", each, each.captured.case, partial(examine, each.captured, each.captured.case)
+    others = {each: list(each.captured.configurations) for each in launches}
+    for index in itertools.takewhile(lambda _: bases, itertools.count()):
+        each, base = choices.pick(bases)
+        if others[each] and index % 2:
+            case = others[each].pop()
+            yield "configuration", each, case, partial(examine, each.captured, case)
+        else:
+            yield "variant", each, base, partial(vary, base, index)
+
+
 def check_launches(
-    launches: list[Launched], crew: Crew, profile: Profile, out: Path, jobs: int, deadline: float
+    launches: list[Launched],
+    crew: Crew,
+    profile: Profile,
+    out: Path,
+    jobs: int,
+    deadline: float,
+    more: bool = True,
 ) -> bool:
+    """Reports at the deadline, or on an interrupt, on what has ended. `more` goes on after the launches."""
     out.mkdir(parents=True, exist_ok=True)
-    choices, bases, numbers = SeededChoices("libraries"), list[tuple[Launched, Case]](), itertools.count()
-
-    def tasks() -> Iterator[tuple[str, Launched, Case, Task]]:
-        for each in launches:
-            yield "launch", each, each.captured.case, partial(examine, each.captured, each.captured.case)
-        others = {each: choices.shuffled(each.captured.configurations) for each in launches}
-        for index in itertools.count():
-            if time.monotonic() > deadline or not bases:
-                return
-            each, base = choices.pick(bases)
-            if others[each] and index % 2:
-                case = others[each].pop()
-                yield "configuration", each, case, partial(examine, each.captured, case)
-            else:
-                yield "variant", each, base, partial(vary, base, index)
-
-    counts: Counter[str] = Counter()
+    bases, numbers, counts = list[tuple[Launched, Case]](), itertools.count(), Counter[str]()
     running: dict[Future[Work], tuple[str, Launched, Path]] = {}
-    waiting = tasks()
-    while True:
-        for part, each, case, task in itertools.islice(waiting, jobs - len(running)):
-            stem = out / f"{each.captured.name}-{next(numbers)}"
-            running[crew.submit(partial(_keeping, task, case, stem), profile)] = part, each, stem
-        if not running:
-            break
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            (part, each, stem), work = running.pop(future), future.result()
-            bases += [(each, piece) for piece in work.pieces[:1] if part == "launch"]
-            counts.update(work.counts, alarms=len(work.notes), errors=len(work.errors), **{part: 1})
-            counts["compared"] += part == "launch" and work.counts[f"{Lane.DEVICE}/{Result.PASSED}"] > 0
-            counts["warnings"] += len(work.warnings) * (part == "launch")
-            for text in work.notes + work.errors:
-                print(f"    {part} {work.recipe} of {each.kernel} [{stem}]\n      {text}", flush=True)
+    waiting = itertools.islice(_tasks(launches, bases), None if more else len(launches))
+    with suppress(KeyboardInterrupt):
+        while (left := deadline - time.monotonic()) > 0:
+            for part, each, case, task in itertools.islice(waiting, jobs - len(running)):
+                stem = out / f"{each.captured.name}-{next(numbers)}"
+                running[crew.submit(partial(_keeping, task, case, stem), profile)] = part, each, stem
+            if not running:
+                break
+            for future in wait(running, left, FIRST_COMPLETED).done:
+                (part, each, stem), work = running.pop(future), future.result()
+                counts.update(work.counts, alarms=len(work.notes), errors=len(work.errors), **{part: 1})
+                if part == "launch":
+                    bases += [(each, piece) for piece in work.pieces[:1]]
+                    passed = work.counts[f"{Lane.DEVICE}/{Result.PASSED}"] > 0
+                    counts.update(launches_passed=passed, warnings=len(work.warnings))
+                for text in work.notes + work.errors:
+                    print(f"    {part} {work.recipe} of {each.kernel} [{stem}]\n      {text}", flush=True)
+    met = share("launches checked in time", counts["launch"], len(launches), 1)
+    for part, each, _ in running.values():
+        if part == "launch":
+            print(f"    {each.kernel} had not ended")
+    share("of those, passed on the device", counts["launches_passed"], counts["launch"])
     figure("configurations and variants checked", f"{counts['configuration']:,} and {counts['variant']:,}")
-    share("launches whose results were compared", counts["compared"], counts["launch"])
     figure("warnings on launches", str(counts["warnings"]))
-    for name in sorted(name for name in counts if name.startswith((f"{Lane.DEVICE}/", "unsupported/"))):
-        figure(name[:44], f"{counts[name]:,}")
-    clean = figure("tool errors", str(counts["errors"]), "none", not counts["errors"])
-    return figure("alarms", str(counts["alarms"]), "none", not counts["alarms"]) and clean
+    for name in sorted(
+        name for name in counts if name.startswith((f"{Lane.DEVICE}/", "unsupported/", "cpu/"))
+    ):
+        print(f"    {counts[name]:>7,.0f}  {name}")
+    met &= figure("tool errors", str(counts["errors"]), "none", not counts["errors"])
+    return figure("alarms", str(counts["alarms"]), "none", not counts["alarms"]) and met
 
 
 def main(argv: Sequence[str]) -> int:
@@ -192,19 +214,26 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--libraries", type=Path, default=_CACHE, help="a folder that has them, or gets them")
     parser.add_argument("--only", action="append", choices=SCRIPTS, help="a workload; repeatable")
     parser.add_argument("--device", default="auto", help="a torch device, or `none`")
-    parser.add_argument("--seconds", type=float, default=75, help="in all, after which no variant is begun")
+    parser.add_argument("--seconds", type=float, default=180, help="in all; then it reports what has ended")
+    parser.add_argument("--captured", type=Path, help="a file that has the launches, or gets them")
     parser.add_argument("--out", type=Path, default=Path("alarms"), help="where alarms are kept")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
     options, started = parser.parse_args(argv), time.monotonic()
-    path = [str(install(options.libraries).resolve()), *filter(None, [os.environ.get("PYTHONPATH")])]
-    stack = Stack(device=options.device, environment={"PYTHONPATH": os.pathsep.join(path)})
+    stack = Stack(device=options.device)
     request = Request((), options.out, stack, jobs=options.jobs, interpreter=False)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache, Crew(request, Path(cache)) as crew:
         profile = replace(crew.probe(), interpreter_problem="it is left out")
         print(
             f"Triton {profile.versions['Triton']}, {profile.device.model if profile.device else 'no device'}"
         )
-        launches = _capture(options.only or list(SCRIPTS), stack, profile, options.jobs)
+        if options.captured and options.captured.exists():
+            launches = load_launches(options.captured)
+        else:
+            launches = _capture(
+                options.only or list(SCRIPTS), options.libraries, stack, profile, options.jobs
+            )
+            if options.captured:
+                save_launches(launches, options.captured)
         figure("time to probe and capture", f"{time.monotonic() - started:.0f} s")
         measuring = [crew.submit(partial(_measure, each.captured.case), profile) for each in launches]
         met = _report_evaluation(launches, [future.result() for future in measuring])
