@@ -83,7 +83,7 @@ def test_results_have_the_front_ends_types(workers, dialect):
     [
         "libdevice.j0(x)",
         ASM.format("x"),
-        "tl.extern_elementwise('', '', [x], {(tl.float32,): ('f', tl.float64)}, True)",
+        "tl.core.extern_elementwise('', '', [x], {(tl.float32,): ('f', tl.float64)}, True)",
     ],
 )
 def test_unknown_call_is_named_and_only_its_lanes_are_not_compared(call):

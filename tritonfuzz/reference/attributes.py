@@ -81,6 +81,7 @@ _MEMBERS: dict[str, dict[str, Value]] = {
     },
     "tl": {
         **dict.fromkeys(("math", "core", "standard"), Module("tl")),
+        "extern_elementwise": Operation("extern_elementwise"),
         "_log2": compile_time(lambda n: n.bit_length() - 1),
         "_unwrap_if_constexpr": Builtin(lambda run, value: value),
         "get_int_dtype": compile_time(lambda bitwidth, signed: dtypes.integer_type(bitwidth, signed)),

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...case import DType, site_of
 from ..errors import Unknown, require
-from ..run import Run, operation
+from ..run import LIBRARY, Run, operation
 from ..values import UNDEFINED, Tensor, Value
 from .casts import to_tensor
 from .promotion import common_shape
@@ -33,13 +33,15 @@ def inline_asm_elementwise(
     return results if isinstance(dtype, tuple) else results[0]
 
 
-@operation("extern_elementwise")
 def extern_elementwise(
     run: Run, lib_name: str, lib_path: str, args: Value, arg_type_symbol_dict: Value, is_pure: bool
 ) -> Tensor:
     types = tuple(to_tensor(x).dtype for x in args)
     require(types in arg_type_symbol_dict, "the external function does not take these types")
     return opaque(run, arg_type_symbol_dict[types][1], *args)
+
+
+LIBRARY["extern_elementwise"] = extern_elementwise
 
 
 @operation("device_print", "static_print")
