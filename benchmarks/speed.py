@@ -1,8 +1,8 @@
 """A campaign's rate, against a bare loop that compiles the same variants on the same cores.
 
 A campaign runs for --warm-up and --seconds, and its rate is that of the verdicts in the second part. Then one
-warm compile worker for each core takes those variants, written out beforehand, and does nothing else. Variants
-that the campaign skipped count for neither. Those that it stopped early, the loop compiles in full.
+warm compile worker for each core takes those variants, written out beforehand, and does nothing else.
+Variants that the campaign skipped count for neither. Those that it stopped early, the loop compiles whole.
 
   lean      one input, with the interpreter and triage off
   full      all lanes and all inputs, with triage off, whose work depends on the bugs found so far

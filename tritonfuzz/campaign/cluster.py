@@ -168,6 +168,8 @@ class Cluster:
         if (theirs := _essentials(profile)) != (ours := _essentials(self.profile)):
             return f"it has {theirs}, and the campaign has {ours}."
         self._jobs[id] = jobs
+        machines = "1 machine works" if len(self._jobs) == 1 else f"{len(self._jobs)} machines work"
+        self._results.put(f"{machines} on the campaign, with {self.jobs} cores in all.")
         return ""
 
     def _exchange(self, actor: Any, jobs: int, held: dict[int | str, Task]) -> str:

@@ -1,0 +1,28 @@
+-- A store as format 1 wrote it: one finding of a planted abort, and one wrong result that waits.
+BEGIN TRANSACTION;
+CREATE TABLE counts (name TEXT PRIMARY KEY, value REAL);
+INSERT INTO "counts" VALUES('mutation/block-size',1.0);
+INSERT INTO "counts" VALUES('mutation/flip-around-scan',2.0);
+INSERT INTO "counts" VALUES('mutation/num-stages',1.0);
+INSERT INTO "counts" VALUES('mutation/range-to-while',1.0);
+INSERT INTO "counts" VALUES('mutation/join-split-round-trip',1.0);
+INSERT INTO "counts" VALUES('compile/failed',1.0);
+INSERT INTO "counts" VALUES('interpreter/passed',1.0);
+INSERT INTO "counts" VALUES('variants',1.0);
+INSERT INTO "counts" VALUES('tool_errors',0.0);
+INSERT INTO "counts" VALUES('cpu/compile',1.592638);
+INSERT INTO "counts" VALUES('cpu/interpreter',0.03);
+INSERT INTO "counts" VALUES('cpu/total',2.89703054100000034765e+00);
+INSERT INTO "counts" VALUES('cpu/triage',2.52745114800000036936e+00);
+INSERT INTO "counts" VALUES('seconds',2.54622912406921386718e+01);
+CREATE TABLE findings (id TEXT PRIMARY KEY, title, signature, statements, size, triton, new, known, hits);
+INSERT INTO "findings" VALUES('compile-crash-9df74630','Compiler crash in TTGIR with loop: Loops.cpp: Assertion `!isa<WhileOp>(op)'' failed','{"kind": "compile-crash", "place": "ttgir", "cause": "Loops.cpp: Assertion `!isa<WhileOp>(op)'' failed", "standing": "", "features": ["comparison", "integer addition", "loop"], "blamed": "TTGIR"}',5,133,'3.6.0',0,'',1);
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT);
+INSERT INTO "settings" VALUES('count','[400, 400]');
+INSERT INTO "settings" VALUES('seed','17');
+INSERT INTO "settings" VALUES('next','1');
+INSERT INTO "settings" VALUES('unfinished','[]');
+CREATE TABLE suspects (key TEXT PRIMARY KEY, signature, hits, counted_for, suspect);
+INSERT INTO "suspects" VALUES('{"kind": "wrong-result", "place": "", "cause": "", "standing": "", "features": ["reverse scan"], "blamed": "LLVM"}','{"kind": "wrong-result", "place": "", "cause": "", "standing": "", "features": ["reverse scan"], "blamed": "LLVM"}',1,NULL,'{"format": 1, "case": {"format": 1, "origin": "corpus:cumsum_1d", "source": "@triton.jit\ndef kernel(out_ptr):\n    i = tl.arange(0, 4)\n    tl.store(out_ptr + i, tl.cumsum(i, 0, reverse=True))\n", "grid": ["1"], "options": {}, "arguments": [{"kind": "buffer", "name": "out_ptr", "dtype": "int32", "shape": [4], "strides": [1], "offset": 0, "role": "output", "stands_for": "", "domain": {"low": -4, "high": 4, "exact": [], "specials": false}, "data": null}]}, "base": null, "recipe": [], "signature": {"kind": "wrong-result", "place": "", "cause": "", "standing": "", "features": ["reverse scan"], "blamed": "LLVM"}, "target": ["cuda", 90, 32], "best": null}');
+COMMIT;
+PRAGMA user_version = 1;

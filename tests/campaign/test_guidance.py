@@ -1,0 +1,122 @@
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from tests.cli.command import summary_of, tritonfuzz
+from tritonfuzz.campaign import Plan, Source, guidance
+from tritonfuzz.campaign.guidance import UNGUIDED, Guidance
+from tritonfuzz.campaign.store import open_store
+from tritonfuzz.campaign.tasks import Done, Sample
+from tritonfuzz.campaign.variants import Guide, draw, draw_variant, pack
+from tritonfuzz.choices import SeededChoices
+from tritonfuzz.mutations import changed_meaning
+from tritonfuzz.reference import evaluate
+from tritonfuzz.sources.generator import RULES
+from tritonfuzz.stacks import Stack
+
+
+@pytest.fixture
+def plan(tmp_path):
+    return Plan(tmp_path, Stack())
+
+
+def teach(guide, variants):
+    """The rule `rich` always reaches something new, and `poor` never does."""
+    for index in range(variants):
+        name, reached = ("rich", f"feature {index}") if index % 2 else ("poor", "common")
+        sample = Sample(
+            (f"rule/{name}",), frozenset(), frozenset(["common", reached]), f"case {index}".encode()
+        )
+        guide.note(index, Done(Counter({"cpu/total": 0.2}), sample=sample))
+
+
+def guides(guide, first=UNGUIDED):
+    return [guide.guide(index, SeededChoices(index)) for index in range(first, first + 100)]
+
+
+def test_effort_shifts_to_what_pays_and_to_the_cases_that_reached_something(plan):
+    with open_store(plan.folder) as store:
+        teach(guide := Guidance(plan, store), 200)
+        drawn = guides(guide)
+    assert drawn[0].factors["rule/rich"] > 2 and drawn[0].factors["rule/poor"] < 0.5
+    parents = [int(each.parent.split()[1]) for each in drawn if each.parent]
+    assert parents and all(index % 2 for index in parents if index)
+    assert any("rich" in each.rules for each in drawn)
+
+
+def test_the_first_variants_of_a_folder_are_unguided(plan):
+    with open_store(plan.folder) as store:
+        teach(guide := Guidance(plan, store), 100)
+        assert guides(guide, UNGUIDED - 100) == [Guide()] * 100
+
+
+def test_what_was_learnt_survives_a_restart_but_kept_cases_do_not_outlive_their_source(plan):
+    with open_store(plan.folder) as store:
+        teach(guide := Guidance(plan, store), 200)
+        guide.save()
+        store.commit()
+    with open_store(plan.folder) as store:
+        again = Guidance(plan, store)
+        assert again.features == guide.features == 101
+        assert any(each.parent and each.factors["rule/rich"] > 2 for each in guides(again))
+        assert not any(each.parent for each in guides(Guidance(replace(plan, kernels=("softmax",)), store)))
+
+
+def test_only_so_many_cases_are_kept(plan, monkeypatch):
+    monkeypatch.setattr(guidance, "_MOST_KEPT", 10)
+    with open_store(plan.folder) as store:
+        teach(Guidance(plan, store), 100)
+        assert len(store.kept()) == 10
+
+
+def test_the_generator_follows_its_guide(dialect):
+    def share(guide):
+        drawn = (draw(SeededChoices(n), Source.GENERATED, dialect, (), guide) for n in range(40))
+        return sum(any(maker.startswith("rule/scans.") for maker in each.makers) for each in drawn)
+
+    scans = [rule.name for rule in RULES if rule.family == "scans"]
+    favoured = Guide({f"rule/{rule.name}": 3 if rule.name in scans else 1 / 3 for rule in RULES})
+    assert share(Guide()) + 8 < min(share(favoured), share(Guide(rules=tuple(scans))))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_kept_case_keeps_its_meaning_through_generations(dialect, seed):
+    case = draw_variant(SeededChoices(seed), Source.ALL, dialect).case
+    for generation in range(2):
+        variant = draw(
+            SeededChoices(seed, generation), Source.ALL, dialect, (), Guide(parent=pack(case))
+        ).variant
+        case = variant.case
+        assert changed_meaning(variant, evaluate(variant.base, dialect), evaluate(case, dialect)) is None
+    assert case.origin.endswith(", mutated")
+
+
+def test_a_campaign_mutates_the_cases_of_a_folder(tmp_path):
+    saved, folder = tmp_path / "my cases", tmp_path / "campaign"
+    assert (
+        tritonfuzz("gen", "--count", 2, "--source", "corpus", "--device", "none", "--out", saved).returncode
+        == 0
+    )
+    run = (
+        "run",
+        "--corpus",
+        saved,
+        "--count",
+        4,
+        "--jobs",
+        1,
+        "--device",
+        "none",
+        "--seed",
+        0,
+        "--no-triage",
+    )
+    assert tritonfuzz(*run, "--out", folder).returncode == 0
+    summary = summary_of(folder)
+    assert (list(summary["source_statistics"]), summary["tool_errors"]) == (["kept"], 0)
+    assert summary["features"] == summary["timeline"][-1]["features"] > 20
+    assert sum(row["applied"] for row in summary["mutation_statistics"].values()) >= 4
+    (saved / "broken.json").write_text("{")
+    done = tritonfuzz(*run, "--out", folder)
+    assert done.returncode == 2 and "broken.json" in done.stderr
