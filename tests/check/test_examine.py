@@ -1,14 +1,20 @@
 """One captured launch, through the reference and the lanes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.check.launches import examined, holding, launch, resolved
-from tritonfuzz.case import Role
+from tritonfuzz.case import Alias, Role, dtypes
 from tritonfuzz.check import examine, sizing
+from tritonfuzz.mutations import Variant
+from tritonfuzz.mutations.layouts import ReshapeRoundTrip
 from tritonfuzz.oracle import Kind
+from tritonfuzz.reference import survey
+from tritonfuzz.report.pair import pair_script
+from tritonfuzz.stacks import Replay, run_script
 from tritonfuzz.triage.finding import load_variant
 
 COPY = """
@@ -147,6 +153,18 @@ def test_inline_assembly_is_held_against_variants(device_bench):
     (found,) = examined(device_bench, copy(value=assembly("planted"))).findings
     assert found.listed.signature.identity.kind is Kind.WRONG_RESULT
     assert "num_warps=8" in (found.folder / "repro.py").read_text()
+
+
+def test_the_script_of_two_kernels_passes_where_they_agree(device_bench, tmp_path):
+    base = copy(value=assembly("mov.b32")).with_arguments(Alias("bits", dtypes.int16, "x", 6))
+    step = replace(
+        next(ReshapeRoundTrip.candidates(base, facts := survey(base, device_bench.dialect))), shielded=True
+    )
+    script = tmp_path / "repro.py"
+    script.write_text(
+        pair_script("Two", Variant(base, (step,), step.apply(base, facts)), device_bench.setting)
+    )
+    assert run_script(script, device_bench.request.stack).replay is Replay.PASS
 
 
 @pytest.mark.parametrize("value", [f"tl.cumsum({assembly('planted')}, 0)", assembly("planted", pure=False)])

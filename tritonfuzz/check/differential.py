@@ -15,12 +15,14 @@ import numpy as np
 from ..campaign import Listed
 from ..case import Case, site_of
 from ..case.image import Image
-from ..choices import SeededChoices
-from ..mutations import MUTATIONS, Variant, mutate
+from ..choices import Choices, SeededChoices
+from ..mutations import Variant
 from ..mutations.launches import NumStages, NumWarps
+from ..mutations.layouts import ReshapeRoundTrip, TransRoundTrip
+from ..mutations.mutation import NotApplicable
 from ..oracle import Identity, Kind, Result
 from ..oracle.harden import harden
-from ..reference import Evaluation, Facts, Tensor, Unevaluable, evaluate
+from ..reference import Evaluation, Facts, Tensor, Unevaluable, evaluate, survey
 from ..report.pair import pair_report, pair_script
 from ..stacks import Replay, Status, run_script
 from ..triage import Signature
@@ -28,8 +30,6 @@ from ..triage.passes.cutting import PERIOD, full_grid, with_grid
 from .bench import Bench, Found, Work
 from .roles import with_exact_floats
 
-_KEEPING_BITS = ("trans-round-trip", "reshape-round-trip")
-"""Besides launch options. A new branch or loop could hide a constant, and `x / 3` folds to other bits."""
 _ROUNDING_BY_ORDER = {"sum", "cumsum", "cumprod", "dot", "dot_scaled", "softmax"}
 _ANY_ORDER = {"reduce", "associative_scan", "argmax", "argmin", "sort", "topk", "cat", "view", "ravel"}
 _SEES_THE_MACHINE = re.compile(r"^atomic_|^(num_warps|num_threads|smid|globaltimer|memrealtime)$")
@@ -116,10 +116,20 @@ def _variants(case: Case, facts: Facts | None, bench: Bench) -> Iterator[Variant
         yield Variant(
             case, (NumStages(stages),), case.with_launch(case.launch.with_options(num_stages=stages))
         )
-    for name in _KEEPING_BITS if facts else ():
-        variant = mutate(case, bench.dialect, SeededChoices(bench.request.seed, name), 1, [MUTATIONS[name]])
-        if variant.recipe:
-            yield variant
+    if facts:
+        yield from _round_trips(
+            case, survey(case, bench.dialect), SeededChoices(bench.request.seed, "layouts")
+        )
+
+
+def _round_trips(case: Case, facts: Facts, choices: Choices) -> Iterator[Variant]:
+    """Of integers only. A mutation may hide that a float is constant, and `x / 3.0` folds to other bits."""
+    for kind in (TransRoundTrip, ReshapeRoundTrip):
+        tiles = ((step, facts.tile(case.program[step.site])) for step in kind.candidates(case, facts))
+        if steps := [step for step, tile in tiles if tile and tile.dtype.is_int]:
+            step = choices.pick(steps).with_drawn_options(choices)
+            with suppress(NotApplicable):
+                yield Variant(case, (step,), step.apply(case, facts))
 
 
 def _steady_result(case: Case, bench: Bench) -> Image | None:

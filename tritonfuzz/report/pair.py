@@ -55,8 +55,9 @@ def pair_script(title: str, variant: Variant, setting: Setting) -> str:
     if case.program.text != base.program.text:
         kernels.append(_renamed(case.program))
     written = (name for name, buffer in base.launch.buffers.items() if buffer.writable)
+    # The variant has the original's arguments, and perhaps more.
     body = _BODY.format(
-        make="\n".join(f"    {line}" for line in make_lines(base)),
+        make="\n".join(f"    {line}" for line in make_lines(case)),
         original=_launch(kernels[0], base),
         variant=_launch(kernels[-1], case),
         outputs=", ".join(f'"{name}": {name}' for name in written),
