@@ -259,3 +259,8 @@ def test_product_that_is_only_an_addend_of_fma_is_rounded():
     x = array([1 + 2**-13])
     assert exactly(compute("tl.fma(x, x, -(x * x))", x=x)) == [2**-26]
     assert compute("tl.fma(x * 0 + 1, -1.0, x * x)", x=x).bound >= 2**-26
+
+
+def test_least_subnormal_from_an_approximate_function_may_be_flushed():
+    out = compute("tl.exp(x)", x=array([-744.5], "float64"))
+    assert out.values == 5e-324 and out.bound >= 5e-324

@@ -173,8 +173,9 @@ def subscript(run: Run, owner: Value, index: Any) -> Value:
             raise Rejected("a tuple needs a compile-time index within its length")
         return operator.getitem(owner, index)
     items = index if isinstance(index, tuple) else (index,)
-    if not isinstance(owner, Tensor) or any(item is not None and item != slice(None) for item in items):
+    new = tuple([i for i, item in enumerate(items) if item is None])
+    if not isinstance(owner, Tensor) or len(new) + items.count(slice(None)) < len(items):
         raise Rejected("a tensor takes only `:` and `None` as indices")
-    if sum(item is not None for item in items) > len(owner.shape):
+    if len(items) - len(new) > len(owner.shape):
         raise Rejected("a tensor is given too many indices")
-    return OPERATIONS["expand_dims"](run, owner, tuple(i for i, item in enumerate(items) if item is None))
+    return OPERATIONS["expand_dims"](run, owner, new)

@@ -141,7 +141,7 @@ class Expressions(Run):
         return tuple(results)
 
     def on_Slice(self, node: ast.Slice) -> Value:
-        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+        return slice(*[part and self.value(part) for part in (node.lower, node.upper, node.step)])
 
     def on_Subscript(self, node: ast.Subscript) -> Value:
         return subscript(self, self.value(node.value), self.value(node.slice))

@@ -95,7 +95,8 @@ class Accesses:
             several = (before & ~CROSSED != lanes) & (last >= exchange)
             marks = np.where(recent & (before != lanes), np.where(several, -1, lanes | CROSSED), lanes)
         self.lane[at] = marks
-        self.lane[at[self.lane[at] != marks]] = -1
+        if (shared := self.lane[at] != marks).any():
+            self.lane[at[shared]] = -1
         self.note(at, number)
 
 

@@ -68,7 +68,7 @@ def settled(tensor: Tensor) -> Tensor:
     values, dtype = tensor.values, tensor.dtype
     below = np.nextafter(np.abs(values), 0)
     gap = np.maximum(np.ldexp(1.0, np.frexp(below)[1] - dtype.precision), dtype.min_subnormal)
-    gap = np.where(values == 0, dtype.min_subnormal, gap)
+    gap = np.where(below == 0, dtype.min_subnormal, gap)
     alone = (tensor.bound > 0) & (tensor.bound < gap)
     return Tensor(dtype, values, np.where(alone, (values == 0) * EITHER_ZERO, tensor.bound))
 

@@ -71,7 +71,7 @@ def load(
         result = _element(other, dtype, pointer.shape)
     else:
         partial = lanes is not None and not lanes.all()
-        bound = undefined_by(Cause.MASKED_LOAD, partial, forgiven=run.dialect.zero_fill)
+        bound = undefined_by(Cause.MASKED_LOAD, True, forgiven=run.dialect.zero_fill) if partial else None
         result = Tensor(dtype, np.zeros(pointer.shape), bound)
         if partial and run.dialect.zero_fill and run.call:
             run.zero_filled.add(site_of(run.call))

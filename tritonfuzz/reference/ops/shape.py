@@ -1,5 +1,6 @@
 """Making tensors, and moving their lanes."""
 
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -120,14 +121,18 @@ def broadcast(run: Run, input: Value, other: Value) -> tuple[Tensor, Tensor]:
 @operation("expand_dims")
 def expand_dims(run: Run, input: Value, axis: Value) -> Tensor:
     x, axes = to_tensor(input), axis if isinstance(axis, tuple) else (axis,)
-    shape, contiguity = list(x.shape), list(x.contiguity)
-    for position in sorted(wrap_axis(each, len(x.shape) + len(axes)) for each in axes):
-        shape.insert(position, 1)
-        contiguity.insert(position, 1)
-    result = reshape(x, tuple(shape))
+    result = reshape(x, _with_ones(x.shape, axes))
     if x.contiguity:
-        result.contiguity = tuple(contiguity)
+        result.contiguity = _with_ones(x.contiguity, axes)
     return result
+
+
+@lru_cache(maxsize=1024)
+def _with_ones(sizes: tuple[int, ...], axes: tuple[Value, ...]) -> tuple[int, ...]:
+    widened = list(sizes)
+    for position in sorted(wrap_axis(each, len(sizes) + len(axes)) for each in axes):
+        widened.insert(position, 1)
+    return tuple(widened)
 
 
 @operation("unsqueeze")
