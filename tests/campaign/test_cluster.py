@@ -1,0 +1,116 @@
+"""A campaign on a real Ray cluster of two nodes on loopback, one of which is killed.
+
+A Ray head asks for cloud metadata even with its usage statistics off, so the cluster lives in a network
+namespace that has nothing but loopback.
+"""
+
+import contextlib
+import fcntl
+import os
+import secrets
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from benchmarks.watching import count
+from tests.campaign import triggers
+from tests.cli.command import PLANTED_FOLDER, ROOT, SECONDS, environment, execute, summary_of, tritonfuzz
+from tests.cli.processes import descendants, read_until, started, survivors
+
+pytest.importorskip("ray")
+
+COUNT = 120
+LOOPBACK = "127.0.0.1"
+SET_INTERFACE_FLAGS, UP = 0x8914, 1
+
+
+@contextlib.contextmanager
+def node(*options):
+    words = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", "--num-gpus=0"]
+    words += [f"--node-ip-address={LOOPBACK}", "--object-store-memory=100000000", "--disable-usage-stats"]
+    variables = environment(PYTHONPATH=str(ROOT))
+    with subprocess.Popen(
+        [*words, *options],
+        env=variables | {"PYTHONUNBUFFERED": "1"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            said = []
+            assert any(said.append(line) or "Ray runtime started" in line for line in process.stdout), said
+            yield process
+        finally:
+            kill_node(process)
+
+
+def kill_node(process):
+    for pid in [process.pid, *descendants(process.pid)]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def test_a_campaign_outlives_a_node_and_loses_nothing(dialect, tmp_path):
+    if subprocess.run(["unshare", "-rn", "true"], capture_output=True).returncode:
+        pytest.skip("needs user namespaces")
+    seed = triggers.seed_for(triggers.while_loop, "cumsum_1d", dialect)
+    done = execute(
+        ["unshare", "-rn", sys.executable, "-m", "tests.campaign.test_cluster", str(seed), tmp_path]
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def lose_a_node(seed, tmp_path):
+    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex())
+    with socket.socket() as any_socket:
+        fcntl.ioctl(any_socket, SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", UP))
+    run = ["run", "--kernel", "cumsum_1d", "--count", COUNT, "--seed", seed, "--no-interpreter"]
+    run += ["--import", "planted_backend", "--device", "none", "--env", "PLANTED=abort"]
+    run += ["--env", f"PYTHONPATH={PLANTED_FOLDER}"]
+    address, folder = f"{LOOPBACK}:6379", tmp_path / "campaign"
+    with (
+        tempfile.TemporaryDirectory() as logs,  # Its sockets need a short path.
+        node(
+            "--head", f"--port={address.partition(':')[2]}", "--include-dashboard=false", f"--temp-dir={logs}"
+        ) as head,
+        node(f"--address={address}") as second,
+        started(*run, "--ray", address, "--out", folder) as process,
+    ):
+        read_until(process, "2 machines")
+        joined = count(folder, "variants")
+        while count(folder, "variants") < joined + 8 and process.poll() is None:
+            time.sleep(0.05)
+        before, doomed = count(folder, "variants"), descendants(second.pid)
+        working = descendants(head.pid, 4)
+        kill_node(second)
+        stdout, stderr = process.communicate(timeout=SECONDS)
+        assert working and survivors(working) == []
+    assert process.returncode == 1 and "is out" in stdout, stderr
+    assert before < COUNT and survivors(doomed) == []
+    alone = tmp_path / "alone"
+    assert tritonfuzz(*run, "--jobs", 1, "--no-triage", "--out", alone).returncode == 0
+    summary = summary_of(folder)
+    assert (summary["variants"], summary["tool_errors"]) == (COUNT, 0), summary
+    assert summary["lanes"] == summary_of(alone)["lanes"]
+    (finding,) = summary["findings"]
+    assert finding["hits"] == summary["lanes"]["compile"]["failed"]
+    assert (folder / finding["reproducer"]).is_file()
+
+
+def test_an_address_with_no_cluster_gets_one_line(tmp_path):
+    with socket.socket() as closed:
+        closed.bind((LOOPBACK, 0))
+        done = tritonfuzz("run", "--ray", f"{LOOPBACK}:{closed.getsockname()[1]}", "--out", tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 2 and "Cannot reach a Ray cluster" in line
+
+
+if __name__ == "__main__":
+    lose_a_node(int(sys.argv[1]), Path(sys.argv[2]))
