@@ -58,6 +58,20 @@ def test_a_launch_that_is_checked_in_part_says_so_and_runs_both_ends(bench, monk
     assert head[0] == 0 and tail[-1] == 50_000 and head.size + tail.size < 300
 
 
+def test_real_strides_shrink_for_fuzzing(bench):
+    source = """
+@triton.jit
+def column(x, out, stride):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(x + i * stride))
+"""
+    work = examined(
+        bench, launch(source, x=holding(np.ones((64, 8192))), out=holding(np.zeros(64)), stride=8192)
+    )
+    assert work.pieces[0].launch["stride"].value == 8192
+    assert work.base.launch["stride"].value == 2048 and work.base.launch["x"].span < 2**17
+
+
 def test_a_launch_beyond_the_limit_is_only_compiled(bench, monkeypatch):
     monkeypatch.setattr(examine, "MOST_ELEMENTS", 150)
     work = examined(bench, copy())

@@ -50,7 +50,9 @@ class Work:
     unconfirmed: list[Path] = field(default_factory=list)
     """Folders of failures that did not show again."""
     pieces: list[Case] = field(default_factory=list)
-    """Small valid launches with roles and domains. Variants are drawn from the first."""
+    """Its first and its last programs as valid launches, with roles and domains."""
+    base: Case | None = None
+    """The first at a size fit for fuzzing. Variants are drawn from it."""
     recipe: str = ""
     """The names of a variant's mutations."""
     errors: list[str] = field(default_factory=list)

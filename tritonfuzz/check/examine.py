@@ -19,7 +19,7 @@ from .bench import Bench, Work
 from .differential import compare_variants
 from .mistakes import Blamer
 from .roles import redrawn, with_exact_floats, with_roles
-from .sizing import MOST_ELEMENTS, Extent, elements, evaluate_sample, narrowed, piece_of
+from .sizing import MOST_ELEMENTS, Extent, elements, evaluate_sample, lightened, narrowed, piece_of
 
 _FLAVOURS = (Flavour.EXACT, Flavour.EDGES, Flavour.RANDOM)
 _STEPS = {1: 4, 2: 3, 3: 2, 4: 1}
@@ -32,6 +32,8 @@ def examine(captured: Captured, case: Case, bench: Bench, work: Work) -> None:
     examination = _Examination(case, Blamer(captured, case, bench, work), bench, work)
     with work.surviving(case):
         examination.run()
+        if work.pieces and case is captured.case:
+            work.base = lightened(work.pieces[0], bench.dialect)
     if not examination.compiled:
         examination.compile()
     _explain_refusals(case, bench, work)

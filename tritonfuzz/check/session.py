@@ -156,10 +156,10 @@ class _Session:
         self._take(kernel, subject, work)
         if subject.part is not Part.LAUNCH:
             return
-        if work.pieces:
-            self._bases.setdefault(kernel, []).append(work.pieces[0])
-        if self._request.save and work.pieces:
-            save_case(work.pieces[0], kernel.name, self._request.save)
+        if work.base:
+            self._bases.setdefault(kernel, []).append(work.base)
+        if self._request.save and work.base:
+            save_case(work.base, kernel.name, self._request.save)
             self.results.saved += 1
         elif self._request.save:
             subject.notes.append("Not saved: a campaign needs a launch that the reference finds valid.")

@@ -12,8 +12,8 @@ from math import prod
 
 from ..case import Case
 from ..oracle import Failure, Judge
-from ..reference import Evaluation, Facts, ProgramId, TooLong, Unevaluable, evaluate, sample_programs
-from ..triage.passes.cutting import Point, full_grid, part_of_grid, without_idle_memory
+from ..reference import Dialect, Evaluation, Facts, ProgramId, TooLong, Unevaluable, evaluate, sample_programs
+from ..triage.passes.cutting import Point, fraction, full_grid, part_of_grid, without_idle_memory
 
 MOST_ELEMENTS = 2**26
 """In all buffers of a launch. A larger one is only compiled."""
@@ -21,6 +21,7 @@ MOST_WORK = 2**27
 """Statements executed, times the lanes of the largest tile. A few seconds."""
 PIECE_WORK = 2**21
 """Of a piece, which is evaluated and interpreted many times."""
+_FUZZED_ELEMENTS = 2**17
 _STATEMENT_LANES = 4096
 """What a statement costs by itself."""
 _LEAST_STEPS = 2000
@@ -98,6 +99,21 @@ def piece_of(case: Case, facts: Facts, first: Point, sizes: Point) -> Case:
     """A box of programs as a launch of its own. Raises `Unevaluable` if it has no meaning."""
     part = part_of_grid(case, facts, first, sizes)
     return without_idle_memory(part, evaluate(part, facts.dialect), moving=any(first))
+
+
+def lightened(piece: Case, dialect: Dialect) -> Case:
+    """Real strides spread even one program over megabytes. Sizes and strides shrink together, while valid."""
+    lightest = piece
+    for by in (2**power for power in range(1, 10)):
+        if elements(lightest) <= _FUZZED_ELEMENTS:
+            break
+        numbers = (scalar for scalar in piece.launch.scalars.values() if type(scalar.value) is int)
+        smaller = piece.with_arguments(*(replace(s, value=fraction(int(s.value), by)) for s in numbers))
+        with suppress(Unevaluable):
+            evaluation = evaluate(smaller, dialect, explain=False)
+            if evaluation.written_lanes:
+                lightest = min(lightest, without_idle_memory(smaller, evaluation), key=elements)
+    return lightest
 
 
 def narrowed(failure: Failure, case: Case, facts: Facts, judge: Judge) -> Failure:

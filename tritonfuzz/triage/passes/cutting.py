@@ -100,6 +100,11 @@ def without_idle_memory(case: Case, evaluation: Evaluation, moving: bool = False
     return case
 
 
+def fraction(value: int, by: int) -> int:
+    """With the same remainder by 16, on which the compiler specialises. A small number stays as it is."""
+    return value // by // 16 * 16 + value % 16 if value // by >= 32 else value
+
+
 def without_launch(case: Case) -> Case:
     """No program and no data: all that a compiler sees, and valid whatever the kernel would do."""
     aliases = [replace(alias, offset=alias.offset % GUARD) for alias in case.launch.aliases.values()]

@@ -12,7 +12,7 @@ from ...case.syntax import changed, expression
 from ...oracle import Lane
 from ..problem import Problem
 from ..size import is_ramp
-from .cutting import PERIOD, is_unlaunched, reached, trimmed, window, with_room
+from .cutting import PERIOD, fraction, is_unlaunched, reached, trimmed, window, with_room
 
 _SHAPED = {"arange", "full", "zeros", "reshape", "view", "broadcast_to", "histogram", "topk"}
 _LARGE = 4096
@@ -123,8 +123,7 @@ def shrink_large_numbers(problem: Problem) -> None:
 
 
 def _fractions(value: int) -> list[int]:
-    """Those that keep its remainder by 16, on which the compiler specialises."""
-    return [value // by // 16 * 16 + value % 16 for by in (16, 2) if value // by >= 32]
+    return [smaller for by in (16, 2) if (smaller := fraction(value, by)) != value]
 
 
 def use_plain_types(problem: Problem) -> None:
