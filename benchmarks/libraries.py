@@ -3,7 +3,8 @@
 The workloads run Liger-Kernel, flash-linear-attention and torch.compile under capture. A kernel is evaluated
 in full if every program of each of its launches has a meaning, with no opaque call. On a device, every
 launch is then checked, and after them autotune configurations and variants until the time is up. The
-libraries are taken to be right, so each alarm counts as false. The interpreter is left out.
+libraries are taken to be right, so an alarm counts as false unless it reduces to one of the bugs in
+`reproducers/`. The interpreter is left out.
 
 To spend a device's time on checking alone, write `--captured FILE` on any machine, and give it the same file.
 """
@@ -32,11 +33,14 @@ from tritonfuzz.check import Request
 from tritonfuzz.check.bench import Bench, Work
 from tritonfuzz.check.crew import Crew, Task
 from tritonfuzz.check.examine import examine, vary
+from tritonfuzz.check.resolve import resolve
 from tritonfuzz.choices import SeededChoices
 from tritonfuzz.oracle import Kind, Lane, Result
 from tritonfuzz.reference import Unevaluable, evaluate, survey
 from tritonfuzz.sources.capture import Captured, capture
 from tritonfuzz.stacks import Profile, Stack
+from tritonfuzz.triage import Suspect
+from tritonfuzz.triage.known import shipped_bugs
 
 from .harness import figure, share
 from .launches import Launched, load_launches, save_launches
@@ -147,6 +151,13 @@ def _keeping(task: Task, case: Case, stem: Path, bench: Bench, work: Work) -> No
         stem.with_suffix(".case").write_text(json.dumps(dump_case(case)), encoding="utf-8")
 
 
+def _recognise(suspect: Suspect, bench: Bench, work: Work) -> None:
+    """Reduces an alarm as `check` does, and notes the known bug that it is."""
+    resolve(suspect, bench, work)
+    work.notes = [f"{found.listed.title}: {found.listed.known or 'not known'}" for found in work.findings]
+    work.counts = Counter(known=any(found.listed.known for found in work.findings))
+
+
 def _tasks(launches: list[Launched], bases: list[tuple[Launched, Case]]) -> Iterator[_Job]:
     """Every launch, then configurations and variants in turn. `bases` grows as launches are examined."""
     choices = SeededChoices("libraries")
@@ -178,25 +189,33 @@ def check_launches(
     waiting = itertools.islice(_tasks(launches, bases), None if more else len(launches))
     with suppress(KeyboardInterrupt):
         while (left := deadline - time.monotonic()) > 0:
-            for part, each, case, task in itertools.islice(waiting, jobs - len(running)):
+            for part, each, case, task in itertools.islice(waiting, max(jobs - len(running), 0)):
                 stem = out / f"{each.captured.name}-{next(numbers)}"
                 running[crew.submit(partial(_keeping, task, case, stem), profile)] = part, each, stem
             if not running:
                 break
             for future in wait(running, left, FIRST_COMPLETED).done:
                 (part, each, stem), work = running.pop(future), future.result()
-                counts.update(work.counts, alarms=len(work.notes), errors=len(work.errors), **{part: 1})
+                counts.update(
+                    work.counts,
+                    alarms=len(work.notes) * (part != "reduction"),
+                    errors=len(work.errors),
+                    **{part: 1},
+                )
+                for suspect in work.suspects:
+                    if suspect.failure.kind is not Kind.SLOW_CODE:
+                        running[crew.submit(partial(_recognise, suspect), profile)] = "reduction", each, stem
                 if part == "launch":
                     bases += [(each, piece) for piece in work.pieces[:1]]
-                    passed = work.counts[f"{Lane.DEVICE}/{Result.PASSED}"] > 0
+                    passed = work.counts[f"{Lane.DEVICE}/{Result.PASSED}"] > 0 and not work.notes
                     counts.update(launches_passed=passed, warnings=len(work.warnings))
                 for text in work.notes + work.errors:
                     print(f"    {part} {work.recipe} of {each.kernel} [{stem}]\n      {text}", flush=True)
     met = share("launches checked in time", counts["launch"], len(launches), 1)
     for part, each, _ in running.values():
-        if part == "launch":
-            print(f"    {each.kernel} had not ended")
-    share("of those, passed on the device", counts["launches_passed"], counts["launch"])
+        if part in ("launch", "reduction"):
+            print(f"    a {part} of {each.kernel} had not ended")
+    share("of those, passed on every input", counts["launches_passed"], counts["launch"])
     figure("configurations and variants checked", f"{counts['configuration']:,} and {counts['variant']:,}")
     figure("warnings on launches", str(counts["warnings"]))
     for name in sorted(
@@ -204,7 +223,9 @@ def check_launches(
     ):
         print(f"    {counts[name]:>7,.0f}  {name}")
     met &= figure("tool errors", str(counts["errors"]), "none", not counts["errors"])
-    return figure("alarms", str(counts["alarms"]), "none", not counts["alarms"]) and met
+    figure("alarms that are known bugs of Triton's", str(counts["known"]))
+    others = counts["alarms"] - counts["known"]
+    return figure("other alarms", str(others), "none", not others) and met
 
 
 def main(argv: Sequence[str]) -> int:
@@ -213,6 +234,8 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_argument("--libraries", type=Path, default=_CACHE, help="a folder that has them, or gets them")
     parser.add_argument("--only", action="append", choices=SCRIPTS, help="a workload; repeatable")
+    parser.add_argument("--kernel", default="", help="check only kernels with this in their names")
+    parser.add_argument("--no-variants", action="store_true", help="check the launches alone")
     parser.add_argument("--device", default="auto", help="a torch device, or `none`")
     parser.add_argument("--seconds", type=float, default=180, help="in all; then it reports what has ended")
     parser.add_argument("--captured", type=Path, help="a file that has the launches, or gets them")
@@ -220,7 +243,9 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)), metavar="N")
     options, started = parser.parse_args(argv), time.monotonic()
     stack = Stack(device=options.device)
-    request = Request((), options.out, stack, jobs=options.jobs, interpreter=False)
+    request = Request(
+        (), options.out, stack, jobs=options.jobs, interpreter=False, known=tuple(shipped_bugs())
+    )
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache, Crew(request, Path(cache)) as crew:
         profile = replace(crew.probe(), interpreter_problem="it is left out")
         print(
@@ -238,8 +263,9 @@ def main(argv: Sequence[str]) -> int:
         measuring = [crew.submit(partial(_measure, each.captured.case), profile) for each in launches]
         met = _report_evaluation(launches, [future.result() for future in measuring])
         if profile.device:
+            chosen, deadline = [e for e in launches if options.kernel in e.kernel], started + options.seconds
             met &= check_launches(
-                launches, crew, profile, options.out, options.jobs, started + options.seconds
+                chosen, crew, profile, options.out, options.jobs, deadline, not options.no_variants
             )
     return int(not met)
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.libraries import Launched, check_launches
+from benchmarks.launches import Launched, load_launches, save_launches
+from benchmarks.libraries import check_launches
 from tests.cli.command import PLANTED_FOLDER
 from tests.reference.kernels import array, computing
 from tritonfuzz.case.image import Image
@@ -25,10 +26,16 @@ def test_planted_fault_is_an_alarm_with_its_case_and_the_devices_memory(tmp_path
         Launched("test", Captured(name, computing(f"tl.cumsum(x, 0, reverse={name == 'faulty'})", x=x), {}))
         for name in ("sound", "faulty")
     ]
-    with Crew(Request((), tmp_path, stack), tmp_path) as crew:
+    save_launches(launches, tmp_path / "launches")
+    launches, out = load_launches(tmp_path / "launches"), tmp_path / "out"
+    with Crew(Request((), tmp_path, stack, reduce_seconds=0), tmp_path) as crew:
         profile = replace(crew.probe(), interpreter_problem="it is left out")
-        assert not check_launches(launches, crew, profile, tmp_path / "out", 1, time.monotonic())
-    assert "test:faulty" in (printed := capsys.readouterr().out) and "test:sound" not in printed
-    case = Suspect.load(json.loads((tmp_path / "out" / "faulty-1-0.json").read_text())).failure.case
-    after = Image.of(case.launch).after((tmp_path / "out" / "faulty-1-0.memory").read_bytes())
+        assert not check_launches(launches, crew, profile, out, 1, time.monotonic())
+        assert "(0 of 2)" in capsys.readouterr().out
+        assert not check_launches(launches, crew, profile, out, 1, time.monotonic() + 600, more=False)
+    printed = capsys.readouterr().out
+    assert "test:faulty" in printed and "test:sound" not in printed
+    assert ": not known" in printed and "(1 of 2)" in printed
+    case = Suspect.load(json.loads(next(out.glob("faulty-*.json")).read_text())).failure.case
+    after = Image.of(case.launch).after(next(out.glob("faulty-*.memory")).read_bytes())
     assert not np.array_equal(after.contents(case.launch["out"]), [10, 9, 7, 4])
