@@ -114,6 +114,8 @@ def test_triton_accepts_the_seed_and_its_interpreter_agrees(seed, workers, diale
     for case in cases[:3]:
         outcome = workers.compile(case, "cuda:90", front_end_only=True)
         assert outcome.status is Status.OK, outcome.message
+    if "libdevice" in seed.needs:
+        return  # The interpreter has none.
     for case in [case for case in cases if not uses_bfloat16(case)][:2]:
         outcome = workers.interpret(case)
         assert outcome.status is Status.OK, outcome.message
