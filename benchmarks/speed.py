@@ -1,8 +1,9 @@
 """A campaign's rate, against a bare loop that compiles the same variants on the same cores.
 
 A campaign runs for --warm-up and --seconds, and its rate is that of the verdicts in the second part. Then one
-warm compile worker for each core takes those variants, written out beforehand, and does nothing else.
-Variants that the campaign skipped count for neither. Those that it stopped early, the loop compiles whole.
+warm compile worker for each core takes those variants, written out beforehand, and does nothing else. It
+leaves malloc and Python's collector at their defaults. Variants that the campaign skipped count for neither.
+Those that it stopped early, the loop compiles whole.
 
   lean      one input, with the interpreter and triage off
   full      all lanes and all inputs, with triage off, whose work depends on the bugs found so far
@@ -66,7 +67,7 @@ def bare_rate(stack: Stack, profile: Profile, tasks: list[Fuzz], spare: list[Fuz
         requests = list(processes.map(partial(_request, profile), [*spare[: 4 * jobs], *tasks], chunksize=8))
     with ExitStack() as cleanup, ThreadPoolExecutor(jobs) as threads:
         cache = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        workers = [Worker(stack, "compiler", cache) for _ in range(jobs)]
+        workers = [Worker(stack, "compiler", cache, tuned=False) for _ in range(jobs)]
         for worker in workers:
             cleanup.callback(worker.close)
         list(threads.map(Worker.call, workers, requests))

@@ -21,7 +21,7 @@ _INTERPRETER_SHARE = {True: 0.12, False: 0.4}
 """Of the time spent compiling, by whether there is a device. With none, it alone gives results."""
 _MOST_STATEMENTS = 80
 """Of a case that is mutated further, or generations of them would grow without end."""
-_AUDIT_SHARE = 0.02
+_AUDIT_SHARE = 0.01
 _JAX_START_SECONDS = 2
 
 
@@ -47,12 +47,15 @@ class Fuzzer:
         choices, self.variant = SeededChoices(task.seed, task.index), None
         drawn = draw(choices, plan.source, judge.dialect, plan.kernels, task.guide)
         variant = self.variant = drawn.variant
-        facts = survey(variant.case, judge.dialect)
-        triggers = features(variant.case, facts)
+        # Only steering, grouping and the interpreter's allowance ask what the source holds.
+        facts = (
+            survey(variant.case, judge.dialect) if plan.triage or plan.interpreter or task.avoided else None
+        )
+        triggers = features(variant.case, facts) if facts else None
         counts: Counter[Any] = Counter()
         counts.update({"drawing": time.process_time() - started})
         dice = SeededChoices(task.seed, task.index, "steering")
-        if any(trigger <= triggers for trigger in task.avoided) and dice.chance(SKIPPED_SHARE):
+        if triggers and any(trigger <= triggers for trigger in task.avoided) and dice.chance(SKIPPED_SHARE):
             return Done(counts + Counter(steered=1))
         routine = Routine(plan.inputs, plan.slow, self._allowance if plan.interpreter else None, facts)
         trial = run_trial(variant, judge, choices, routine)

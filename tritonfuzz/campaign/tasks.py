@@ -42,8 +42,8 @@ class Sample:
 
     makers: tuple[str, ...]
     """As in `Drawn`."""
-    triggers: frozenset[str]
-    """The features of its source."""
+    triggers: frozenset[str] | None
+    """The features of its source, if anything needs them."""
     coverage: frozenset[str]
     """The features of its compiled code."""
     packed: bytes

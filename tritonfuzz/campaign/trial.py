@@ -32,7 +32,8 @@ class Routine:
     slow: bool
     allowance: Allowance | None
     """None leaves the interpreter out."""
-    facts: Facts
+    facts: Facts | None
+    """For the allowance."""
 
 
 @dataclass
@@ -130,7 +131,7 @@ class _Lanes:
 
     def _interpret(self, run: Run, launched: Verdict | None) -> None:
         routine, seconds, skipped = self._routine, None, ""
-        if routine and routine.allowance and self._choices:
+        if routine and routine.allowance and routine.facts and self._choices:
             programs = math.prod(run[0].launch.grid_size)
             skipped = routine.allowance.objection(routine.facts, run[1], programs, self._choices)
             seconds = min(routine.allowance.patience, self._judge.workers.limits.interpret_seconds)

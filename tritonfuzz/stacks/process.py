@@ -26,6 +26,8 @@ importlib.import_module("tritonfuzz_worker.supervisor").main(sys.argv[2])
 _PACKAGE = Path(__file__).parent / "worker" / "__init__.py"
 _START_SECONDS = 300
 _ATTEMPTS = 3
+_MALLOC = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x800000:glibc.malloc.trim_threshold=0x4000000"
+"""A third of ptxas's time goes into faulting its heap in, page by page."""
 _CLOSE_SECONDS = 15
 _DISK_FULL = re.compile("No space left on device|Disk quota exceeded")
 _KILLED = re.compile(r"(error code|signal|exit status) -?(9|15)\b|SIGKILL|Cannot find ptxas")
@@ -35,8 +37,9 @@ _KILLED = re.compile(r"(error code|signal|exit status) -?(9|15)\b|SIGKILL|Cannot
 class Worker:
     """Starts on first use, and again after any death. One thread at a time may call it."""
 
-    def __init__(self, stack: Stack, role: str, cache: Path) -> None:
-        self._stack, self._role, self._cache = stack, role, cache
+    def __init__(self, stack: Stack, role: str, cache: Path, tuned: bool = True) -> None:
+        """`tuned` spares it page faults and garbage collections. What it computes is the same."""
+        self._stack, self._role, self._cache, self._tuned = stack, role, cache, tuned
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection
         self._ready = self._closed = False
@@ -51,12 +54,15 @@ class Worker:
         stack = self._stack
         # A compile that is killed leaves its temporary files, so they go where the cache goes.
         environ = stack.environ() | dict.fromkeys(["TRITON_CACHE_DIR", "TMPDIR"], str(self._cache))
+        if self._tuned and self._role == "compiler":
+            environ.setdefault("GLIBC_TUNABLES", _MALLOC)
         if self._role == "interpreter":
             environ["TRITON_INTERPRET"] = "1"
         self._connection, theirs = Pipe()
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
         settings = {
             "role": self._role,
+            "tuned": self._tuned,
             "fd": theirs.fileno(),
             "imports": stack.imports,
             "setup": stack.setup,

@@ -51,6 +51,8 @@ def main(encoded: str) -> None:
     # Triton 3.0 and 3.1 leave threads behind, and a child that collected their owners would hang.
     gc.collect()
     gc.freeze()
+    if settings["tuned"]:
+        gc.set_threshold(20_000)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     child = None
     try:
