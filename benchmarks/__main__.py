@@ -1,7 +1,7 @@
 """python -m benchmarks [NAME ...] [OPTION ...]
 
-With no NAME, runs them all; given --scale, --seed or --triton, those that take it. The options go to each;
-`NAME --help` gives its method and its options, such as --jobs N and --scale F.
+With no NAME, runs all that need no argument; given --scale, --seed or --triton, those that take it.
+The options go to each; `NAME --help` gives its method and its options, such as --jobs N and --scale F.
 The exit status is 0 if every goal is met, 1 if one is missed, and 2 if a benchmark cannot run.
 """
 
@@ -16,7 +16,7 @@ from pathlib import Path
 from tritonfuzz.errors import CannotRun
 
 SAMPLED = ("validity", "acceptance", "power", "agreement", "cost", "reach")
-FIXED = ("triage", "known_bugs")
+FIXED = ("triage", "known_bugs", "libraries", "slow", "speed", "guidance", "footprint")
 
 
 def available() -> dict[str, str]:

@@ -4,7 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
-from tritonfuzz.case import Buffer, Case, Constexpr, Domain, Launch, Program, Role, Scalar, dtypes
+from tritonfuzz.case import Alias, Buffer, Case, Constexpr, Domain, Launch, Program, Role, Scalar, dtypes
+from tritonfuzz.case.image import Image
 from tritonfuzz.case.stored import dump_case, load_case
 
 PROGRAM = Program.parse("@triton.jit\ndef kernel(x, out, n, scale, BLOCK: tl.constexpr):\n    pass")
@@ -58,3 +59,12 @@ def test_pickled_case_keeps_its_types_and_sites():
 def test_damaged_case_is_a_value_error(damage):
     with pytest.raises(ValueError):
         load_case(damage(dump_case(_case(dtypes.int8))))
+
+
+def test_an_alias_is_stored_and_keeps_its_buffer_alive():
+    alias = Alias("tail", dtypes.int8, "x", 12)
+    case = _case(dtypes.int32).with_arguments(alias).without_arguments("x")
+    launch = load_case(json.loads(json.dumps(dump_case(case)))).launch
+    starts = Image.of(launch).starts
+    assert launch["tail"] == alias and starts["tail"] == starts["x"] + 12
+    assert "x" not in case.program.parameters and "x" not in launch.without("x", "tail")
