@@ -267,7 +267,7 @@ def main(argv: list[str]) -> int:
         "--selves", type=int, default=200, metavar="N", help="kernels to time against themselves"
     )
     parser.add_argument(
-        "--eagerness", type=float, default=60, metavar="F", help="1 is a campaign's share of siblings"
+        "--eagerness", type=float, default=200, metavar="F", help="1 is a campaign's share of siblings"
     )
     parser.add_argument("--source", type=Source, default=Source.ALL, choices=list(Source))
     parser.add_argument("--kernel", action="append", default=[], metavar="SEED")

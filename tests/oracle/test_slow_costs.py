@@ -1,12 +1,14 @@
 """Reading costs from compiled code."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.oracle.slow_cases import MATMUL, copy, matmul, ones, output, transpose
 from tritonfuzz.case import Case, Launch, Program, Scalar, dtypes
 from tritonfuzz.oracle.slow import Compiled, Side
-from tritonfuzz.oracle.slow.assembly import read_assembly
+from tritonfuzz.oracle.slow.assembly import read_assembly, spilled_bytes
 from tritonfuzz.oracle.slow.coalescing import along, contiguous_axes, footprint, requests
 from tritonfuzz.oracle.slow.costs import uncoalesced
 from tritonfuzz.oracle.slow.gap import gap_between
@@ -130,6 +132,11 @@ def test_lost_pipelining_is_named(side):
     assert (
         gap_between(side(unpipelined, "cuda:80"), side(matmul(), "cuda:80")).cause.name == "lost pipelining"
     )
+
+
+def test_machine_code_that_looks_like_a_record_is_no_spill(side):
+    code = side(copy()).compiled.code
+    assert spilled_bytes(replace(code, binary=code.binary + bytes.fromhex("04110800 09000000 f00b0000"))) == 0
 
 
 def test_spills_are_read_from_the_binary(side):

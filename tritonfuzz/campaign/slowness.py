@@ -9,7 +9,7 @@ from ..case import Case
 from ..choices import SeededChoices
 from ..mutations import Variant
 from ..oracle import Failure, Judge
-from ..oracle.slow import Compiled, timed
+from ..oracle.slow import Compiled, Inspector, timed
 from ..oracle.slow.siblings import drawn_steps, reparsed
 from ..reference import survey
 from ..stacks import Code, Target
@@ -17,8 +17,12 @@ from ..triage import Suspect
 from .variants import is_captured
 
 _MOST_SIBLINGS = 8
+_DOT_CHANCE, _LARGE_CHANCE = 0.03, 0.012
+"""Together, siblings take about 2% of a campaign's time in the compiler."""
+_CHASES = 4
 _ACCUMULATORS = ("fuse-accumulator", "split-accumulator")
 _CONVERTED_PRODUCT = re.compile(r"convert_layout [^\n]*#mma\d*> -> tensor<[^>\n]*#blocked")
+_ADDED_PRODUCT = re.compile(r"\+=? tl\.dot\(|tl\.dot\(.*\) \+")
 
 
 def slow_suspects(
@@ -67,11 +71,12 @@ def slow_failures(
         yield failure
         return
     dice = SeededChoices(case.program.text, len(code.assembly), "slow")
-    chance, first = _prospects(compiled)
+    chance, first = _prospects(case, compiled, judge.inspector)
     expected = min(chance * eagerness, _MOST_SIBLINGS / 2)
     most = _MOST_SIBLINGS if thorough else int(expected) + dice.chance(expected % 1)
     if not most:
         return
+    judge.inspector.chases += bool(first) and not thorough
     case = reparsed(case)[0]
     facts, compiles, tried = survey(case, judge.dialect), judge.compiles, 0
     for step in itertools.islice(drawn_steps(case, facts, dice, first), 4 * _MOST_SIBLINGS):
@@ -85,12 +90,13 @@ def slow_failures(
             return
 
 
-def _prospects(compiled: Compiled) -> tuple[float, tuple[str, ...]]:
+def _prospects(case: Case, compiled: Compiled, inspector: Inspector) -> tuple[float, tuple[str, ...]]:
     """The chance that a sibling is worth its compile, and the kinds to try first."""
     loops = compiled.module.loops
-    if _CONVERTED_PRODUCT.search(loops):
-        return 1, _ACCUMULATORS
+    if _CONVERTED_PRODUCT.search(loops) and _ADDED_PRODUCT.search(case.program.text):
+        # Where this sign is common it means little, or its finding is known by now.
+        return max(_CHASES / (_CHASES + inspector.chases), _DOT_CHANCE), _ACCUMULATORS
     if "dot" in loops or "tc_gen5_mma" in loops:
-        return 0.1, ()
+        return _DOT_CHANCE, ()
     large = any(access.size >= 512 for access in compiled.module.accesses)
-    return (0.04 if large else 0.004), ()
+    return (_LARGE_CHANCE if large else _LARGE_CHANCE / 20), ()

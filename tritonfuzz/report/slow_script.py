@@ -49,6 +49,12 @@ def measure(name, kernel):
     return max(sizes, default=0)
 '''
 
+_FROM_CUBIN = """elf = kernel.asm["cubin"]
+    table, count = struct.unpack_from("<Q12xH", elf, 40)
+    sections = (struct.unpack_from("<4xI16xQQ4xI", elf, table + 64 * i) for i in range(count))
+    nv_info = next(elf[at : at + n] for kind, at, n, owner in sections if kind == 0x70000000 and not owner)
+    sizes = [int.from_bytes(size, "little") for size in re.findall(rb"{record}", nv_info)]"""
+
 _TRY_TIMING = """\
     try:
         print_times()
@@ -99,7 +105,9 @@ def slow_script(about: list[str], gap: Gap, target: Target, setting: Setting) ->
         remark = "# The rest is for timing: the same kernels, with each copy of the grid on its own memory.\n"
         parts += [remark + sources[len(kernels)], *sources[len(kernels) + 1 :], TIMER]
         parts.append(timing_function(gap, target, setting.profile.dialect))
-    modules = ["os"] * (target.backend == "hip") + ["re", *["statistics"] * times, "sys"]
+    hip = target.backend == "hip"
+    wanted = {"os": hip, "re": True, "statistics": times, "struct": not (hip or gap.sign), "sys": True}
+    modules = [name for name, used in wanted.items() if used]
     head = preamble(about, gap.slow.case, modules, [], [TARGET_IMPORT], setting)
     constants = ['DEVICE = "cuda"'] * times
     if any("NAN" in part or "INF" in part for part in (main, parts[-1])):
@@ -133,8 +141,7 @@ def _measure(sign: Sign | None, target: Target) -> str:
         return _COUNT.format(what=sign.what, text=sign.text, lines=_LINES[sign.text], pattern=sign.pattern)
     if target.backend == "hip":
         return _FRAME.format(sizes=f'sizes = list(map(int, re.findall(r"{SCRATCH}", kernel.asm["amdgcn"])))')
-    records = f'records = re.findall(rb"{FRAME.decode()}", kernel.asm["cubin"])'
-    return _FRAME.format(sizes=f'{records}\n    sizes = [int.from_bytes(size, "little") for size in records]')
+    return _FRAME.format(sizes=_FROM_CUBIN.format(record=FRAME.decode()))
 
 
 def _definitions(cases: dict[str, Case]) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Reading PTX and AMDGCN: basic blocks, their loops, and the work in each."""
 
 import re
+import struct
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -10,6 +11,7 @@ from ...stacks import Code
 FRAME = rb"(?s)\x04\x11\x08\x00.\x00\x00\x00(....)"
 """The record of a cubin's `.nv.info` that gives a function's stack frame."""
 _REGISTERS = rb"(?s)\x04\x2f\x08\x00.\x00\x00\x00(....)"
+_INFO = 0x70000000
 SCRATCH = r"\.private_segment_fixed_size: +(\d+)"
 
 _LABEL = re.compile(r"(\$L__BB\w+|\.LBB\w+):")
@@ -60,7 +62,19 @@ def registers(code: Code) -> int:
 def _resource(code: Code, in_cubin: bytes, in_amdgcn: str) -> int:
     if ".amdgcn_target" in code.assembly[:300]:
         return max(map(int, re.findall(in_amdgcn, code.assembly)), default=0)
-    return max((int.from_bytes(value, "little") for value in re.findall(in_cubin, code.binary)), default=0)
+    values = re.findall(in_cubin, _info_section(code.binary))
+    return max((int.from_bytes(value, "little") for value in values), default=0)
+
+
+def _info_section(cubin: bytes) -> bytes:
+    """Machine code may hold any bytes, so records are looked for only here."""
+    if not cubin.startswith(b"\x7fELF"):
+        return b""
+    table, count = struct.unpack_from("<Q12xH", cubin, 40)
+    sections = (struct.unpack_from("<4xI16xQQ4xI", cubin, table + 64 * number) for number in range(count))
+    return b"".join(
+        cubin[at : at + size] for kind, at, size, owner in sections if kind == _INFO and not owner
+    )
 
 
 def read_assembly(text: str) -> Assembly:

@@ -84,6 +84,12 @@ LOOP_CONVERSION = Cause(
     lambda slow, fast: slow.looped_shared > 1.3 * fast.looped_shared,
 )
 
+COSTLY_PIPELINING = Cause(
+    "pipelining that costs more than it saves",
+    Sign("asynchronous loads", Text.LOOPS, r"global_to_local|load_to_local", factor=100),
+    lambda slow, fast: slow.shared_bytes > fast.shared_bytes,
+)
+
 CAUSES = (
     Cause(
         "lost tensor cores",
@@ -91,6 +97,7 @@ CAUSES = (
         lambda slow, fast: slow.matrix < fast.matrix,
     ),
     UNCOALESCED,
+    COSTLY_PIPELINING,
     NARROW,
     Cause(
         "lost pipelining",

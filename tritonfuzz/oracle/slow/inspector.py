@@ -11,6 +11,7 @@ from ...reference import Dialect, Facts, survey
 from ...stacks import Code, Target
 from ..fingerprint import fingerprint
 from ..opinions import Disagreement
+from .causes import COSTLY_PIPELINING
 from .costs import Compiled, uncoalesced
 from .gap import Gap, Side, coalescing_gap, gap_between, may_differ
 from .model import LEAST_ESTIMATE, estimate
@@ -28,6 +29,8 @@ class Inspector:
     def __init__(self, compile: Callable[[Case, Target], Code | None], dialect: Dialect) -> None:
         self._compile, self._dialect = compile, dialect
         self._compiled: OrderedDict[Hashable, Compiled | None] = OrderedDict()
+        self.chases = 0
+        """How often a campaign has compiled a sibling for the same sign: a product converted in a loop."""
         self.least = LEAST_ESTIMATE
 
     def compiled(self, case: Case, target: Target, code: Code | None = None) -> Compiled | None:
@@ -80,7 +83,11 @@ class Inspector:
         if step.informs and slow.case is case:
             return None
         gap = gap_between(slow, fast, step.why)
-        return gap if gap and gap.ratio >= self.least else None
+        # A number of stages that the kernel asks for is its own tuning.
+        tuned = "num_stages" in slow.case.launch.options or "num_stages" in slow.case.program.text
+        if gap is None or (gap.cause is COSTLY_PIPELINING and tuned):
+            return None
+        return gap if gap.ratio >= self.least else None
 
 
 def is_readable(case: Case, code: Code) -> bool:

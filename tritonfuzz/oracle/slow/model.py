@@ -1,38 +1,43 @@
-"""An estimate of a program's time on a full GPU. Only ratios of two estimates are used."""
+"""An estimate of a program's time on a full GPU. Only ratios of two estimates are used.
+
+The constants are cycles, fitted to an H100 on the table that `benchmarks/slow.py` writes.
+"""
 
 from .costs import Costs
 
-LEAST_ESTIMATE = 1.5
+LEAST_ESTIMATE = 1.6
 """The ratio from which a gap is raised. It lies above the 1.3 that timing asks, by the estimate's error."""
-_SECTOR_CYCLES = 2.6
+_SECTOR_CYCLES = 3.2
 """For 32 bytes of main memory, at one multiprocessor's share of the bandwidth."""
+_TABLE_BYTES = 32
+"""Of a stack frame may be a library function's, and seldom used."""
 
 
 def cycles(costs: Costs) -> dict[str, float]:
     """What one program takes of each resource of a multiprocessor, with its inputs in the L2 cache."""
     warps = costs.warps
-    resident = max(
-        1,
-        min(
-            32, 64 // warps, 2048 // (max(costs.registers, 1) * warps), 228_000 // (costs.shared_bytes + 1024)
-        ),
+    by_registers = 2048 // (max(costs.registers, 1) * warps)
+    resident = max(1, min(32, 64 // warps, by_registers, 228_000 // (costs.shared_bytes + 1024)))
+    spills = max(costs.spilled - _TABLE_BYTES, 0) / 2 * warps * costs.trips
+    exchanges = costs.shared + costs.shuffles
+    stalls = (
+        210 * costs.waits + 28 * costs.barriers + 1.7 * costs.instructions + 1.1 * exchanges + 25 * spills
     )
-    spills = costs.spilled / 2 * warps * costs.trips
+    lookups = 0.7 * costs.lines + 0.4 * costs.requests + 0.8 * spills
     return {
-        "launch": 100,
-        "issue": costs.instructions / 4,
+        "launch": 140,
+        "issue": 0.19 * costs.instructions,
         "tensor cores": costs.matrix / 8192,
-        "L1 and shared memory": costs.shared + costs.shuffles + max(costs.lines, costs.requests) + spills,
-        "L2": costs.read + 2 * costs.written_sectors + 4 * costs.atomic_sectors + spills,
+        "L1 and shared memory": 1.5 * costs.shared + costs.shuffles + lookups,
+        "L2": 0.6 * costs.read + 1.4 * costs.written_sectors + 12 * costs.atomic_sectors,
         "main memory": _SECTOR_CYCLES * costs.written,
-        "latency": (600 + (400 * costs.waits + 40 * costs.barriers + 3 * costs.instructions) / warps)
-        / resident,
+        "latency": (1100 + stalls / warps) / resident,
     }
 
 
 def estimate(costs: Costs) -> float:
     """Resources work side by side, though not perfectly."""
-    return float(sum(amount**2.5 for amount in cycles(costs).values()) ** 0.4)
+    return float(sum(amount**4 for amount in cycles(costs).values()) ** 0.25)
 
 
 def is_memory_bound(costs: Costs) -> bool:

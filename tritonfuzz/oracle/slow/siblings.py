@@ -13,6 +13,8 @@ from ...reference import Facts
 from .costs import Uncoalesced
 
 _MOST_ALIKE = 4
+_FOLDED = {"outline", "separate-output", "scalar-to-constexpr", "trans-round-trip", "reshape-round-trip"}
+"""Mutations after which the code is nearly always the same, or better."""
 _FORMS = {
     "fuse-accumulator": ("acc + dot(a, b)", "dot(a, b, acc)"),
     "split-accumulator": ("dot(a, b, acc)", "acc + dot(a, b)"),
@@ -49,7 +51,7 @@ def drawn_steps(
 ) -> Iterator[Mutation]:
     """Every free step, a round of one for each kind at a time. `first` names the kinds that lead."""
     # A flag that depends on the options is a property, which counts as true here.
-    weights = {kind: kind.weight for kind in MUTATIONS.values() if kind.free}
+    weights = {k: 1 if k.name in _FOLDED else k.weight for k in MUTATIONS.values() if k.free}
     kinds = [kind for kind in weights if kind.name in first]
     while left := {kind: weight for kind, weight in weights.items() if kind not in kinds}:
         kinds.append(choices.weighted(left))
