@@ -39,6 +39,6 @@ def test_options_reach_the_named_benchmark(capsys):
 
 
 def test_an_unknown_name_lists_the_benchmarks(capsys):
-    assert {*SAMPLED, *FIXED} == available().keys()
-    assert main(["speed"]) == 2
+    assert {*SAMPLED, *FIXED, "checks"} == available().keys()
+    assert main(["nonsense"]) == 2
     assert "validity" in capsys.readouterr().err

@@ -75,6 +75,8 @@ class Fuzzer:
         try:
             self._opinions.jax(variant.case)
             self._opinions.seed(variant.base)
+        except (EOFError, ConnectionError):
+            return False  # JAX was killed, which must not cost the variant its verdicts.
         finally:
             self._audit_seconds += time.time() - now
         return True

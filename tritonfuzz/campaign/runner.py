@@ -60,10 +60,9 @@ def serve(
 
 class _Runner:
     def __init__(self, plan: Plan, judge: Judge, reporter: Reporter, audits: bool) -> None:
-        opinions = Opinions(judge.dialect)
         self._judge = judge
-        self._fuzzer = Fuzzer(plan, judge, opinions if audits else None)
-        self._triager = Triager(plan, judge, opinions, reporter)
+        self._fuzzer = Fuzzer(plan, judge, Opinions(judge.dialect) if audits else None)
+        self._triager = Triager(plan, judge, reporter)
 
     def perform(self, task: Task) -> Done | CannotRun:
         judge, started = self._judge, time.process_time()

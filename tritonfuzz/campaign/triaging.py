@@ -19,8 +19,8 @@ from .tasks import Done, Triage
 
 
 class Triager:
-    def __init__(self, plan: Plan, judge: Judge, opinions: Opinions, reporter: Reporter) -> None:
-        self._judge, self._opinions, self._reporter = judge, opinions, reporter
+    def __init__(self, plan: Plan, judge: Judge, reporter: Reporter) -> None:
+        self._judge, self._reporter = judge, reporter
         self._known = Recogniser(plan.known, judge)
         self._setting = Setting(plan.stack, judge.profile, plan.limits)
 
@@ -43,7 +43,10 @@ class Triager:
         if earlier and not listed.is_shorter_than(earlier):
             return replace(done, finding=earlier)
         known = self._known.link(finding.suspect)
-        return self._published(with_evidence(finding, reduction, self._opinions), suspect, done, known)
+        # JAX is let go each time, or every runner would come to hold its hundreds of megabytes.
+        with Opinions(self._judge.dialect) as opinions:
+            finding = with_evidence(finding, reduction, opinions)
+        return self._published(finding, suspect, done, known)
 
     def _published(self, finding: Finding | None, suspect: Suspect, done: Done, known: str = "") -> Done:
         """The finding's files if its script fails in a fresh process. If not, they are set aside."""
