@@ -11,8 +11,8 @@ import pytest
 from tests.oracle.slow_cases import NO_COALESCING, copy, matmul, ones, transpose
 from tritonfuzz.campaign import Setting
 from tritonfuzz.campaign.comparison import Change, compare_case
-from tritonfuzz.campaign.slowness import slow_suspects
-from tritonfuzz.case import Scalar, dtypes
+from tritonfuzz.campaign.slowness import _at_other_sizes, slow_suspects
+from tritonfuzz.case import Case, Constexpr, Program, Scalar, dtypes
 from tritonfuzz.mutations import MUTATIONS, Variant
 from tritonfuzz.oracle import Judge, Kind
 from tritonfuzz.oracle.slow import timed
@@ -44,9 +44,9 @@ def suspects(judge, case, thorough=False, counts=None):
     )
 
 
-def joined_pair(judge):
+def joined_pair(judge, case=None):
     """A plain copy, and the free step after which it is no longer coalesced."""
-    case = copy()
+    case = case or copy()
     steps = MUTATIONS["join-split-round-trip"].candidates(case, survey(case, judge.dialect))
     return case, next(step for step in steps if case.program[step.site].id == "rows")
 
@@ -139,3 +139,11 @@ def test_a_gpu_confirms_a_gap_and_so_does_its_script(gpu, tmp_path):
     assert compare_case("", matmul(), judge, judge, judge.profile.targets[0]).timed_ratio == pytest.approx(
         1, 0.1
     )
+
+
+def test_a_small_gap_is_tried_at_other_block_sizes(judge):
+    source = copy().program.text.replace("64", "T").replace("out)", "out, T: tl.constexpr)", 1)
+    small = Case(Program.parse(source), copy().launch.with_arguments(Constexpr("T", 8, (8, 64))))
+    step, target = joined_pair(judge, small)[1], judge.profile.targets[0]
+    assert not judge.slowness(small, target, step).failure
+    assert _at_other_sizes(small, step, 1.0, target, judge).case.launch["T"].value == 64

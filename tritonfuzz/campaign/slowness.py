@@ -4,10 +4,11 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..case import Case
 from ..choices import SeededChoices
-from ..mutations import Variant
+from ..mutations import Mutation, Variant
 from ..oracle import Failure, Judge
 from ..oracle.slow import Compiled, Inspector, timed
 from ..oracle.slow.siblings import drawn_steps, reparsed
@@ -19,7 +20,7 @@ from .variants import is_captured
 _MOST_SIBLINGS = 8
 _DOT_CHANCE, _LARGE_CHANCE = 0.03, 0.012
 """Together, siblings take about 2% of a campaign's time in the compiler."""
-_CHASES = 4
+_CHASES, _MOST_SIZES = 8, 5
 _ACCUMULATORS = ("fuse-accumulator", "split-accumulator")
 _CONVERTED_PRODUCT = re.compile(r"convert_layout [^\n]*#mma\d*> -> tensor<[^>\n]*#blocked")
 _ADDED_PRODUCT = re.compile(r"\+=? tl\.dot\(|tl\.dot\(.*\) \+")
@@ -80,7 +81,10 @@ def slow_failures(
     case = reparsed(case)[0]
     facts, compiles, tried = survey(case, judge.dialect), judge.compiles, 0
     for step in itertools.islice(drawn_steps(case, facts, dice, first), 4 * _MOST_SIBLINGS):
-        failure = judge.slowness(case, target, step, facts).failure
+        verdict = judge.slowness(case, target, step, facts)
+        failure = verdict.failure
+        if verdict.near_miss and step.name in first and not thorough:
+            failure = _at_other_sizes(case, step, verdict.near_miss, target, judge)
         counts["slow/siblings"] += judge.compiles - compiles - tried
         tried = judge.compiles - compiles
         if failure and failure.gap and (not thorough or failure.gap.slow.case is case):
@@ -88,6 +92,20 @@ def slow_failures(
             return
         if tried >= most:
             return
+
+
+def _at_other_sizes(case: Case, step: Mutation, ratio: float, target: Target, judge: Judge) -> Failure | None:
+    """The same cause costs much or little by the shapes of tiles, so this climbs along the block sizes."""
+    tunable = [constexpr for constexpr in reversed(case.launch.constexprs.values()) if constexpr.choices]
+    others = (replace(c, value=v) for c in tunable for v in (min(c.choices), max(c.choices)) if v != c.value)
+    for other in itertools.islice(others, _MOST_SIZES):
+        resized = case.with_arguments(other)
+        verdict = judge.slowness(resized, target, step)
+        if verdict.failure:
+            return verdict.failure
+        if verdict.near_miss > ratio:
+            case, ratio = resized, verdict.near_miss
+    return None
 
 
 def _prospects(case: Case, compiled: Compiled, inspector: Inspector) -> tuple[float, tuple[str, ...]]:

@@ -125,6 +125,8 @@ class Judge:
             if step is None:
                 return _slow(inspector.alone(case, compiled, target), case, target)
             gap = inspector.across(case, compiled, facts or survey(case, self.dialect), step, target)
+            if gap and gap.ratio < inspector.least:
+                return Verdict(Result.PASSED, near_miss=gap.ratio)
             # An access that is uncoalesced by itself is one bug, whichever mutation brought it about.
             if gap and gap.waste and (own := inspector.alone(gap.slow.case, gap.slow.compiled, target)):
                 return _slow(own, gap.slow.case, target)

@@ -91,6 +91,8 @@ class Verdict:
     failure: Failure | None = None
     code: Code | None = None
     """What a compile that passed has made."""
+    near_miss: float = 0.0
+    """The estimated ratio of slow code that is not slow enough to fail."""
 
     @classmethod
     def failed(cls, failure: Failure) -> "Verdict":

@@ -66,7 +66,7 @@ class Inspector:
     def across(
         self, case: Case, compiled: Compiled, facts: Facts, step: Mutation, target: Target
     ) -> Gap | None:
-        """A gap between the case and its mutant, whichever is the slow one."""
+        """A gap between the case and its mutant, whichever is the slow one, and however small."""
         other = mutant(case, facts, step)
         theirs = other and self.compiled(other, target)
         if not (other and theirs):
@@ -87,7 +87,7 @@ class Inspector:
         tuned = "num_stages" in slow.case.launch.options or "num_stages" in slow.case.program.text
         if gap is None or (gap.cause is COSTLY_PIPELINING and tuned):
             return None
-        return gap if gap.ratio >= self.least else None
+        return gap
 
 
 def is_readable(case: Case, code: Code) -> bool:
