@@ -18,7 +18,7 @@ from ..errors import CannotRun
 from ..stacks import Profile
 from .node import Node
 from .plan import Plan, Reporter
-from .tasks import Ended, Task
+from .tasks import Ended, Task, drained
 
 _POLL_SECONDS = 0.05
 _SILENCE_SECONDS = 60
@@ -93,11 +93,10 @@ class Cluster:
         self._backlog.put(task)
 
     def finished(self, timeout: float) -> list[Ended]:
-        ended: list[Ended] = []
-        with suppress(queue.Empty):
-            while True:
-                result = self._results.get(timeout=0 if ended else timeout)
-                ended.append(result) if isinstance(result, Ended) else self._notify(result)
+        results = drained(self._results, timeout)
+        ended = [result for result in results if isinstance(result, Ended)]
+        for news in (result for result in results if isinstance(result, str)):
+            self._notify(news)
         working = any(thread.is_alive() for thread in self._threads.values())
         if not working or time.time() - self._looked > _LOOK_SECONDS:
             self._look()

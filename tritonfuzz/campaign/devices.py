@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,13 @@ from ..stacks import Limits, Stack, Worker
 
 _JOBS_PER_WORKER = 4
 _HEALTHY = ("ok", "rejected")
+
+
+def ask_device(connection: Connection, request: dict[str, Any]) -> dict[str, Any]:
+    """From a process whose task is being awaited by `Devices.attend`."""
+    connection.send(request)
+    reply: dict[str, Any] = connection.recv()
+    return reply
 
 
 class Devices:
@@ -63,6 +71,14 @@ class Devices:
                 last = (reply.get("message", "").splitlines() or ["no message"])[0].rstrip(".")
                 raise CannotRun(f"The device ({gpu}) has stopped answering, after: {last}.")
             return reply
+
+    def attend(self, connection: Connection) -> Any:
+        """Serves a process's requests until it sends its result, which is raised if it is a `CannotRun`."""
+        while isinstance(message := connection.recv(), dict):
+            connection.send(self.call(message))
+        if isinstance(message, CannotRun):
+            raise message
+        return message
 
     def _answers(self, worker: Worker) -> bool:
         with suppress(CannotRun, OSError):

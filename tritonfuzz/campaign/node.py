@@ -8,7 +8,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +17,7 @@ from .devices import Devices
 from .disk import require_space
 from .plan import Plan, Reporter
 from .runner import serve
-from .tasks import Done, Ended, Task
+from .tasks import Done, Ended, Task, drained
 
 _DEATHS_IN_A_ROW = 10
 _JOBS_PER_SPARE = 8
@@ -109,17 +108,12 @@ class Node:
         self._backlog.put(task)
 
     def finished(self, timeout: float) -> list[Ended]:
-        ended: list[Ended] = []
-        with suppress(queue.Empty):
-            while True:
-                result = self._results.get(timeout=0 if ended else timeout)
-                if isinstance(result, Ended):
-                    ended.append(result)
-                elif ended:
-                    self._results.put(result)
-                    break
-                else:
-                    raise result
+        results = drained(self._results, timeout)
+        ended = [result for result in results if isinstance(result, Ended)]
+        if stop := next((result for result in results if isinstance(result, CannotRun)), None):
+            if not ended:
+                raise stop
+            self._results.put(stop)
         # What failed on a full disk may have failed for that reason, so none of it counts.
         require_space(self._cache)
         return ended
@@ -153,11 +147,7 @@ class Node:
                 runner.connection.send(self.profile)
                 runner.knows_profile = True
             runner.connection.send(task)
-            while isinstance(message := runner.connection.recv(), dict):
-                runner.connection.send(self._devices.call(message))
+            done: Done = self._devices.attend(runner.connection)
         except (EOFError, OSError):
             return None
-        if isinstance(message, CannotRun):
-            raise message
-        assert isinstance(message, Done)
-        return message
+        return done

@@ -11,6 +11,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from ..oracle.diagnosis import generalise
 from ..oracle.opinions import follow_parent
 from ..stacks import Workers
 from ..triage.finding import dump_variant
+from .devices import ask_device
 from .fuzzing import Fuzzer
 from .plan import Plan, Reporter
 from .tasks import Done, Fuzz, Task
@@ -36,12 +38,7 @@ def serve(
     follow_parent()
     os.environ.clear()
     os.environ.update(environ)
-
-    def shared_device(request: dict[str, Any]) -> dict[str, Any]:
-        connection.send(request)
-        reply: dict[str, Any] = connection.recv()
-        return reply
-
+    shared_device = partial(ask_device, connection)
     with (
         suppress(EOFError, ConnectionError),
         Workers(plan.stack, plan.limits, cache, shared_device) as workers,

@@ -1,13 +1,17 @@
 """What passes between the scheduler and its runners. They may be on different machines, and share no file."""
 
+import queue
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, TypeVar
 
 from ..stacks import Profile
 from ..triage import Suspect
 from .summary import Listed
 from .variants import Guide
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -87,3 +91,12 @@ class Pool(Protocol):
 
     def finished(self, timeout: float) -> list[Ended]:
         """Waits that long for the first. Raises `CannotRun` if no task can run any more."""
+
+
+def drained(results: queue.SimpleQueue[T], timeout: float) -> list[T]:
+    """All that is there, after waiting that long for the first."""
+    found: list[T] = []
+    with suppress(queue.Empty):
+        while True:
+            found.append(results.get(timeout=0 if found else timeout))
+    return found

@@ -7,12 +7,13 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-from ..campaign.devices import Devices
+from ..campaign.devices import Devices, ask_device
 from ..errors import CannotRun
 from ..oracle.opinions import follow_parent
 from ..stacks import Profile, Worker, Workers
@@ -25,12 +26,7 @@ Task = Callable[[Bench, Work], None]
 
 def _serve(connection: Connection, request: Request, profile: Profile, cache: Path) -> None:
     follow_parent()
-
-    def shared_device(message: dict[str, Any]) -> dict[str, Any]:
-        connection.send(message)
-        reply: dict[str, Any] = connection.recv()
-        return reply
-
+    shared_device = partial(ask_device, connection)
     with (
         suppress(EOFError, ConnectionError),
         Workers(request.stack, request.limits, cache, shared_device) as workers,
@@ -103,15 +99,11 @@ class Crew:
             connection = self._start(profile)
         try:
             connection.send(task)
-            while isinstance(message := connection.recv(), dict):
-                connection.send(self._devices.call(message))
+            work: Work = self._devices.attend(connection)
         except (EOFError, OSError):
             return Work(errors=["A process of the check died, perhaps for want of memory."])
         self._idle.put(connection)
-        if isinstance(message, CannotRun):
-            raise message
-        assert isinstance(message, Work)
-        return message
+        return work
 
     def _start(self, profile: Profile) -> Connection:
         ours, theirs = multiprocessing.Pipe()

@@ -101,7 +101,9 @@ class _Job:
         plan = self._plan
         with Workers(plan.stack, plan.limits) as workers:
             profile = workers.probe(plan.targets)
-        self._night.stack = stack_name(profile.versions["Triton"], profile.device and profile.device.model)
+        self._night.stack = stack_name(
+            profile.versions["Triton"], profile.device.model if profile.device else None
+        )
         lost = self._state.summary().get("device")
         if lost and profile.device is None and plan.stack.device == AUTO_DEVICE:
             raise CannotRun(f"Earlier nights ran on {lost}, which is gone. `--device none` does without it.")

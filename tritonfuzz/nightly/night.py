@@ -1,5 +1,6 @@
 """What one night came to."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,7 +49,11 @@ class Night:
 
     @property
     def headline(self) -> str:
-        counts = {"new": self.new, "back": self.replayed(Change.BACK), "fixed": self.replayed(Change.FIXED)}
+        counts: dict[str, Sized] = {
+            "new": self.new,
+            "back": self.replayed(Change.BACK),
+            "fixed": self.replayed(Change.FIXED),
+        }
         verdict = ("Passed", "Failed", "Could not run")[self.status]
         changes = ", ".join(f"{len(bugs)} {what}" for what, bugs in counts.items() if bugs)
         return verdict if self.problem and not changes else f"{verdict}: {changes or 'nothing new'}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pickle
 import signal
@@ -18,19 +17,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..errors import CannotRun
+from .process import worker_command
 from .stack import NO_DEVICE, Stack
 
 Message: TypeAlias = dict[str, Any]
 
-# As for workers, the stack's Python sees nothing of ours but that package, under a name of its own.
-_BOOTSTRAP = """
-import importlib.util, sys
-del sys.path[0]
-spec = importlib.util.spec_from_file_location("tritonfuzz_worker", sys.argv[1])
-sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-importlib.import_module("tritonfuzz_worker.capture.main").main(sys.argv[2])
-"""
-_PACKAGE = Path(__file__).parent / "worker" / "__init__.py"
 _OUTPUT_BYTES = 100_000
 _LAUNCH_SECONDS = 60
 
@@ -55,7 +46,7 @@ def run_captured(
     with ours, tempfile.TemporaryDirectory(prefix="tritonfuzz-", ignore_cleanup_errors=True) as scratch:
         try:
             process = subprocess.Popen(
-                [stack.python, "-c", _BOOTSTRAP, _PACKAGE, json.dumps(settings)],
+                worker_command(stack, "capture.main", settings),
                 env=_environ(stack, Path(scratch)),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-import textwrap
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from ..case import Buffer, Case, Launch, Program, Role, Scalar, dtypes
 from ..case.image import Image
 from ..errors import CannotRun
 from ..reference import Dialect
-from ..reference.run import OPERATIONS
-from .features import FEATURES, Snippet
+from .dialects import find_dialect, snippet_case
+from .features import Snippet
 from .health import why_broken
 from .nvidia import nvidia_query
 from .outcome import Outcome, Status
@@ -90,7 +89,7 @@ def probe(workers: Workers, targets: list[Target]) -> Profile:
         basics = find_basics(workers, targets, partial(_work_ahead, workers, targets, dialects))
         if not basics.targets and (problem := _plain_failure(workers, _STAND_IN, front_end_only=True)):
             raise CannotRun(f"This Triton's front end cannot take a plain store ({problem}).")
-        dialect = dialects.get(basics.targets) or _dialect(
+        dialect = dialects.get(basics.targets) or find_dialect(
             workers, list(basics.targets or [_STAND_IN]), basics.names
         )
         if basics.device:
@@ -120,7 +119,7 @@ def _work_ahead(
         )
         if not any(_plain_failure(workers, target) for target in likely):
             workers.compile(_masked_case(), likely[0], for_launch=True, routine=True)
-            dialects[likely] = _dialect(workers, list(likely), names)
+            dialects[likely] = find_dialect(workers, list(likely), names)
 
 
 def _with_device(own: Target | None, others: Sequence[Target]) -> tuple[Target, ...]:
@@ -178,7 +177,9 @@ def _backends_instead(backends: Sequence[str]) -> str:
 
 def _plain_failure(workers: Workers, target: Target, front_end_only: bool = False) -> str:
     """Why the simplest kernel does not compile, if it does not."""
-    outcome = workers.compile(_case(Snippet("tl.store(int32 + i, i)")), target, front_end_only=front_end_only)
+    outcome = workers.compile(
+        snippet_case(Snippet("tl.store(int32 + i, i)")), target, front_end_only=front_end_only
+    )
     if outcome.status is Status.OK:
         return ""
     lines = f"{outcome.message}\n{outcome.log}".strip().splitlines()
@@ -210,56 +211,6 @@ def _find_device(workers: Workers) -> Device | None:
     elif "0 active drivers" in reason:
         reason = "no backend of this Triton has an active driver"
     raise CannotRun(f"The device {wanted} cannot be used: {reason}.")
-
-
-@cache
-def _program(body: str, helpers: str) -> Program:
-    # Only the pointers in use are declared, since a target may refuse a type even as a parameter.
-    used = Program.parse(f"def uses():\n{textwrap.indent(body, '    ')}").names
-    parameters = ", ".join(dtype.name for dtype in dtypes.ALL if dtype.name in used)
-    lines = textwrap.indent(f"i = tl.arange(0, 32)\n{body}", "    ")
-    return Program.parse(f"{helpers}\n@triton.jit\ndef probe({parameters}):\n{lines}")
-
-
-def _case(snippet: Snippet) -> Case:
-    program = _program(snippet.body, snippet.helpers)
-    buffers = tuple(Buffer(name, dtypes.named(name), (32,), Role.OUTPUT) for name in program.parameters)
-    return Case(program, Launch(buffers, options=snippet.options))
-
-
-def _dialect(workers: Workers, targets: list[Target], names: frozenset[str]) -> Dialect:
-    def accepts(snippet: Snippet, targets: list[Target] = targets[:1]) -> bool:
-        outcomes = (workers.compile(_case(snippet), target, front_end_only=True) for target in targets)
-        return all(outcome.status is Status.OK and snippet.in_ir in outcome.ir for outcome in outcomes)
-
-    def gives(expression: str, operand: str, result: str) -> bool:
-        return accepts(
-            Snippet(f"x = tl.load({operand} + i)\ny = {expression}\ntl.static_assert(y.dtype == tl.{result})")
-        )
-
-    collectives = {name: f"tl.{name}(x, 0)" for name in ("sum", "cumsum", "cumprod")}
-    on_bfloat16 = collectives | {"max": "tl.max(x, 0, True)[0]", "maximum": "tl.maximum(x, x)"}
-    missing = {name for name, snippet in FEATURES.items() if not accepts(snippet, targets)}
-    follows_acc = accepts(Snippet("x = tl.zeros([32, 32], tl.float16)\ntl.dot(x, x, x)"))
-    return Dialect(
-        weak_literals=gives("x + 1", "int8", "int8"),
-        weak_literals_everywhere=gives("tl.maximum(x, 1)", "int8", "int8"),
-        bool_loads=gives("x", "int1", "int1"),
-        widens=frozenset(name for name, call in collectives.items() if gives(call, "int8", "int32")),
-        keeps_bfloat16=frozenset(
-            name for name, call in on_bfloat16.items() if gives(call, "bfloat16", "bfloat16")
-        ),
-        dot_follows_acc=follows_acc,
-        dot_names_acc=not accepts(Snippet("x = tl.zeros([32, 32], tl.int8)\ntl.dot(x, x, tl.dot(x, x))"))
-        or follows_acc,
-        integer_clamp=accepts(Snippet("tl.clamp(i, i, i)")),
-        folds_extremes=accepts(Snippet("tl.arange(0, min(2, 4))")),
-        constant_returns=accepts(Snippet("tl.arange(0, two())", "@triton.jit\ndef two():\n    return 2")),
-        bool_tests=not gives("libdevice.isnan(x)", "float32", "int32"),
-        narrow_random=gives("tl.randint(1, x)", "int64", "uint32"),
-        c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
-        lacks=frozenset(missing | OPERATIONS.keys() - names),
-    )
 
 
 _MASKED_COPY = """

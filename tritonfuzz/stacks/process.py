@@ -21,7 +21,7 @@ import importlib.util, sys
 del sys.path[0]
 spec = importlib.util.spec_from_file_location("tritonfuzz_worker", sys.argv[1])
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-importlib.import_module("tritonfuzz_worker.supervisor").main(sys.argv[2])
+importlib.import_module(f"tritonfuzz_worker.{sys.argv[2]}").main(sys.argv[3])
 """
 _PACKAGE = Path(__file__).parent / "worker" / "__init__.py"
 _START_SECONDS = 300
@@ -32,6 +32,11 @@ _CLOSE_SECONDS = 15
 _DISK_FULL = re.compile("No space left on device|Disk quota exceeded")
 _KILLED = re.compile(r"(error code|signal|exit status) -?(9|15)\b|SIGKILL|Cannot find ptxas")
 """How the death of a tool, such as ptxas, shows in Triton's message."""
+
+
+def worker_command(stack: Stack, module: str, settings: dict[str, Any]) -> list[str | Path]:
+    """Runs the `main` of a module of the worker package in the stack's Python."""
+    return [stack.python, "-c", _BOOTSTRAP, _PACKAGE, module, json.dumps(settings)]
 
 
 class Worker:
@@ -70,7 +75,7 @@ class Worker:
         }
         try:
             self._process = subprocess.Popen(
-                [stack.python, "-c", _BOOTSTRAP, _PACKAGE, json.dumps(settings)],
+                worker_command(stack, "supervisor", settings),
                 env=environ,
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,

@@ -58,7 +58,7 @@ def card(entry: dict[str, Any], campaign: Path) -> Card:
         except (OSError, ValueError) as error:
             card.notes.append(f"{name} is left out: {getattr(error, 'strerror', error)}.")
             return ""
-        return text
+        return str(text)
 
     card.files = {name: code(text) for name in _ATTACHMENTS if (text := read(name))}
     card.sections = sections(read("report.md"), _ATTACHMENTS)

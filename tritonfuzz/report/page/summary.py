@@ -52,7 +52,7 @@ def conformed(value: Any, shape: Any, name: str) -> Any:
         raise ValueError(f"{name} cannot be {json.dumps(value)[:40]}")
     if isinstance(shape, list):
         return [conformed(item, shape[0], f"an entry of {name}") for item in value]
-    if isinstance(shape, dict):
+    if isinstance(shape, dict) and isinstance(value, dict):
         fields = ((key, field) for key, field in value.items() if field is not None)
         return {key: conformed(field, shape.get(key, shape.get(str)), key) for key, field in fields}
     return value

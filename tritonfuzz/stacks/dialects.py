@@ -1,0 +1,67 @@
+"""Finding what a stack's front end accepts, and the types that it gives."""
+
+from __future__ import annotations
+
+import textwrap
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ..case import Buffer, Case, Launch, Program, Role, dtypes
+from ..reference import Dialect
+from ..reference.run import OPERATIONS
+from .features import FEATURES, Snippet
+from .outcome import Status
+from .stack import Target
+
+if TYPE_CHECKING:
+    from .workers import Workers
+
+
+@cache
+def _program(body: str, helpers: str) -> Program:
+    # Only the pointers in use are declared, since a target may refuse a type even as a parameter.
+    used = Program.parse(f"def uses():\n{textwrap.indent(body, '    ')}").names
+    parameters = ", ".join(dtype.name for dtype in dtypes.ALL if dtype.name in used)
+    lines = textwrap.indent(f"i = tl.arange(0, 32)\n{body}", "    ")
+    return Program.parse(f"{helpers}\n@triton.jit\ndef probe({parameters}):\n{lines}")
+
+
+def snippet_case(snippet: Snippet) -> Case:
+    program = _program(snippet.body, snippet.helpers)
+    buffers = tuple(Buffer(name, dtypes.named(name), (32,), Role.OUTPUT) for name in program.parameters)
+    return Case(program, Launch(buffers, options=snippet.options))
+
+
+def find_dialect(workers: Workers, targets: list[Target], names: frozenset[str]) -> Dialect:
+    def accepts(snippet: Snippet, targets: list[Target] = targets[:1]) -> bool:
+        outcomes = (workers.compile(snippet_case(snippet), target, front_end_only=True) for target in targets)
+        return all(outcome.status is Status.OK and snippet.in_ir in outcome.ir for outcome in outcomes)
+
+    def gives(expression: str, operand: str, result: str) -> bool:
+        return accepts(
+            Snippet(f"x = tl.load({operand} + i)\ny = {expression}\ntl.static_assert(y.dtype == tl.{result})")
+        )
+
+    collectives = {name: f"tl.{name}(x, 0)" for name in ("sum", "cumsum", "cumprod")}
+    on_bfloat16 = collectives | {"max": "tl.max(x, 0, True)[0]", "maximum": "tl.maximum(x, x)"}
+    missing = {name for name, snippet in FEATURES.items() if not accepts(snippet, targets)}
+    follows_acc = accepts(Snippet("x = tl.zeros([32, 32], tl.float16)\ntl.dot(x, x, x)"))
+    return Dialect(
+        weak_literals=gives("x + 1", "int8", "int8"),
+        weak_literals_everywhere=gives("tl.maximum(x, 1)", "int8", "int8"),
+        bool_loads=gives("x", "int1", "int1"),
+        widens=frozenset(name for name, call in collectives.items() if gives(call, "int8", "int32")),
+        keeps_bfloat16=frozenset(
+            name for name, call in on_bfloat16.items() if gives(call, "bfloat16", "bfloat16")
+        ),
+        dot_follows_acc=follows_acc,
+        dot_names_acc=not accepts(Snippet("x = tl.zeros([32, 32], tl.int8)\ntl.dot(x, x, tl.dot(x, x))"))
+        or follows_acc,
+        integer_clamp=accepts(Snippet("tl.clamp(i, i, i)")),
+        folds_extremes=accepts(Snippet("tl.arange(0, min(2, 4))")),
+        constant_returns=accepts(Snippet("tl.arange(0, two())", "@triton.jit\ndef two():\n    return 2")),
+        bool_tests=not gives("libdevice.isnan(x)", "float32", "int32"),
+        narrow_random=gives("tl.randint(1, x)", "int64", "uint32"),
+        c_remainder=accepts(Snippet("x = tl.load(float32 + i)\ntl.store(float32 + i, x % x)", in_ir="remf")),
+        lacks=frozenset(missing | OPERATIONS.keys() - names),
+    )
