@@ -9,8 +9,8 @@ from tritonfuzz.case import dtypes
 from tritonfuzz.choices import SeededChoices
 from tritonfuzz.reference import Dialect, evaluate, survey
 from tritonfuzz.reference.run import OPERATIONS
-from tritonfuzz.sources.generator import RULES, UNUSED, generate_traced
-from tritonfuzz.sources.generator.swarm import FAMILIES
+from tritonfuzz.sources.generator import RULES, UNUSED, Leaning, generate_traced
+from tritonfuzz.sources.generator.swarm import FAMILIES, draw_swarm
 from tritonfuzz.stacks.features import FEATURES
 
 COUNT = 2500
@@ -32,7 +32,17 @@ def written(cases):
 
 
 def test_every_rule_is_reached(sample):
-    assert {name for _, trace in sample for name in trace} == {rule.name for rule in RULES}
+    traced = {name for _, trace in sample for name in trace if name.partition(".")[0] in FAMILIES}
+    assert traced == {rule.name for rule in RULES}
+
+
+@pytest.mark.parametrize("habit", ["type.tl.int8", "size.128", "trait.MASKS", "warps.2", "option.num_ctas"])
+def test_a_leaning_makes_a_habit_commoner(habit, sample):
+    leaning = Leaning({habit: 8})
+    leant = [draw_swarm(SeededChoices("leant", index), Dialect(), leaning).habits for index in range(300)]
+    assert (
+        sum(habit in habits for habits in leant) > 1.5 * sum(habit in trace for _, trace in sample[:300]) > 0
+    )
 
 
 def test_every_family_has_a_weight():
@@ -100,6 +110,10 @@ KINDS = {
     "a carried pointer": r"ptr\d+ \+=",
     "a ramp divided after a run-time start": r"\(start\d+ \+ r\d+\) (//|%) ",
     "a remainder by a tile": r"ix\d+ = .* % v\d+",
+    "offsets that a loop carries": r" {8}(ix\d+) = \1 [-+*]",
+    "offsets that are transposed": r"ix\d+ = tl\.(trans|permute)\(ix",
+    "a pointer of another type": r"\.to\(tl\.pointer_type",
+    "a scalar that steers through another": r"knob\d+ = knob\d+\n",
     "an unsigned offset": r"src\d+ \+ .*\.to\(tl\.uint",
     "a hint": r"max_contiguous\(tl\.multiple_of",
     "a reverse scan with two operands": r"associative_scan\(\(.*reverse=True",

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ...case import dtypes
-from .addresses import arguments, crowded, store
+from ...case import Domain, dtypes
+from .addresses import arguments, crowded, load, store
 from .algebra import HUGE, by, cast, constant, integer, operate
 from .kernel import Block, Kernel, Kind, Turn
 from .operands import small_scalar, start_value
@@ -61,14 +61,15 @@ _BOUNDS = {
     "computed": 3,
     "down": 1,
     "step": 2,
+    "short": 3,
 }
 
 
-def any_bounds(k: Kernel) -> Bounds:
+def any_bounds(k: Kernel, kind: str = "") -> Bounds:
     """Run-time trip counts include none, one, fewer than a pipeline's stages, and an end below the start."""
     if k.runs() * 4 > MOST_RUNS:
         return up_to(small_scalar(k, 2) if k.chance(0.6) else integer(2))
-    match k.weighted(_BOUNDS):
+    match kind or k.weighted(_BOUNDS):
         case "count":
             return up_to(k.scalar(*k.pick(((2, 3, 4), (2, 3, 4, -2), (2, 3, 4, 6)))))
         case "fixed":
@@ -76,7 +77,8 @@ def any_bounds(k: Kernel) -> Bounds:
         case "between":
             first = k.pick((2, 2, -7))
             start = k.scalar(first, first + 1, first + 3, stem="lo") if k.chance(0.7) else integer(first + 1)
-            return Bounds(start, k.scalar(*(first + n for n in (4, 5, 3, 2, 0)), stem="hi"), integer(1))
+            ends = [first + n for n in (4, 5, 3, 2, 0, -3)]
+            return Bounds(start, k.scalar(*ends, stem="hi"), integer(1))
         case "blocks":
             step = k.pick((16, 32, 64))
             ends = [step * n - k.pick((3, 5, 9)) for n in (1, 2, 3, 4)]
@@ -87,6 +89,10 @@ def any_bounds(k: Kernel) -> Bounds:
         case "computed":
             end = small_scalar(k, 4)
             return up_to(k.let(cast(k, end, dtypes.int64)) if k.chance(0.15) else end)
+        case "short":
+            # An argument cannot be 1 at run time, and 0 only among multiples of 16.
+            end = load(k, dtypes.int32, (), Domain(0, 2, (0, 1, 1, 2, 2)))
+            return up_to(end if k.chance(0.8) else operate("-", end, integer(1)))
         case "down":
             return Bounds(k.scalar(3, 2, 4), integer(k.pick((0, -1, 0, 2))), integer(k.pick((-1, -1, -2))))
     if (pid := k.blocks[0].turn) and len(k.swarm.grid) == 1:
@@ -109,8 +115,10 @@ def range_options(k: Kernel) -> str:
 
 
 @contextmanager
-def loop(k: Kernel, bounds: Bounds | None = None, form: str = "", options: str = "") -> Iterator[None]:
-    """A new loop, with other rules before and after the caller's statements now and then."""
+def loop(
+    k: Kernel, bounds: Bounds | None = None, form: str = "", options: str = "", bare: bool = False
+) -> Iterator[None]:
+    """A new loop. Unless it is `bare`, other rules may write before and after the caller's statements."""
     bounds, index = bounds or any_bounds(k), k.name("i")
     unrolls = bounds.fixed and bounds.trips <= 3
     form = form or k.weighted({"range": 6, "tl.range": 5, "while": 2, "tl.static_range": 8 * unrolls})
@@ -125,12 +133,12 @@ def loop(k: Kernel, bounds: Bounds | None = None, form: str = "", options: str =
     low, high = bounds.index
     turn = Turn(f"({index} {-low:+})" if low else index, high - low, bounds.stride)
     with k.nested(header, Block(Kind.LOOP, bounds.trips, turn)):
-        if k.chance(0.3):
+        if not bare and k.chance(0.3):
             # To the interpreter, a loop's variable is a Python integer until it is cast.
             k.offer(Value(f"tl.cast({index}, tl.int32)", dtypes.int32, (), low, high))
-        grow(k, k.pick((0, 0, 1)))
+        grow(k, 0 if bare else k.pick((0, 0, 1)))
         yield
-        grow(k, k.pick((0, 0, 0, 1)))
+        grow(k, 0 if bare else k.pick((0, 0, 0, 1)))
         settle(k)
         if form == "while":
             k.emit(f"{index} += {bounds.step.text}")
@@ -144,6 +152,17 @@ def looping(k: Kernel) -> Iterator[int]:
     else:
         with loop(k):
             yield k.pick(k.loop_depths)
+
+
+@contextmanager
+def pipeline(k: Kernel) -> Iterator[int]:
+    """Like `looping`, but a new loop that names its own number of stages, where there is room for one."""
+    if k.runs() * 4 > MOST_RUNS or not k.dialect.has("range:num_stages"):
+        with looping(k) as depth:
+            yield depth
+    else:
+        with loop(k, form="tl.range", options=f"num_stages={k.pick((3, 2, 4, 4, 5))}"):
+            yield k.loop_depths[-1]
 
 
 @contextmanager

@@ -24,14 +24,14 @@ def generate(choices: Choices, dialect: Dialect) -> Case:
 def generate_traced(
     choices: Choices, dialect: Dialect, leaning: Leaning | None = None
 ) -> tuple[Case, tuple[str, ...]]:
-    """Like `generate`, with the names of the rules that wrote the kernel, in order."""
+    """Like `generate`, with the names of the rules that wrote the kernel, in order, then of its habits."""
     k = Kernel(choices, dialect, draw_swarm(choices, dialect, leaning or Leaning()))
     _number_programs(k)
     grow(k, k.swarm.length)
     if k.swarm.rare:
         apply(k, k.swarm.rare)
     _store_results(k)
-    return draw_inputs(k.case(), choices), tuple(k.trace)
+    return draw_inputs(k.case(), choices), (*k.trace, *k.swarm.habits)
 
 
 def _number_programs(k: Kernel) -> None:

@@ -49,12 +49,12 @@ FAMILIES = {
     "elementwise": 6,
     "casts": 4,
     "functions": 3,
-    "indexing": 8,
+    "indexing": 10,
     "shapes": 8,
     "reductions": 9,
     "scans": 5,
-    "ordering": 5,
-    "loops": 11,
+    "ordering": 6,
+    "loops": 13,
     "branches": 4,
     "dots": 10,
     "memory": 5,
@@ -67,6 +67,8 @@ RARE = 0.005
 """The share of kernels that hold any one rare rule."""
 
 _MOST_GIVEN = 6
+_ACROSS_CTAS = {"reductions": 3, "ordering": 6, "scans": 1, "shapes": 2, "atomics": 2, "dots": 3}
+"""The families whose lanes meet each other, and so need more than splitting when there are several CTAs."""
 
 _INTEGERS = {dtypes.int32: 10, dtypes.int8: 3, dtypes.int16: 2, dtypes.int64: 3}
 _INTEGERS |= {dtypes.uint8: 2, dtypes.uint16: 1, dtypes.uint32: 2, dtypes.uint64: 1}
@@ -93,15 +95,32 @@ class Swarm:
     grid: tuple[int, ...]
     options: Mapping[str, int]
 
+    @property
+    def habits(self) -> tuple[str, ...]:
+        """Its choices other than rules, by the names that a `Leaning` knows."""
+        names = [f"type.{dtype}" for dtype in (*self.integers, *self.floats)]
+        names += [f"size.{size}" for size in self.sizes] + [f"trait.{trait.name}" for trait in self.traits]
+        names += [f"warps.{self.options['num_warps']}", *["option.num_ctas"] * ("num_ctas" in self.options)]
+        return tuple(sorted(set(names)))
+
 
 @dataclass(frozen=True)
 class Leaning:
     """How a campaign's guidance bends the choice of rules."""
 
     factors: Mapping[str, float] = field(default_factory=dict)
-    """On the rules' weights, by name."""
+    """On the weights of rules and of `Swarm.habits`, by name."""
     rules: tuple[str, ...] = ()
     """Rules to build on, in place of all but one family."""
+
+    def on(self, kind: str, weights: Mapping[T, int]) -> Mapping[T, int]:
+        if not self.factors:
+            return weights
+        return {key: round(100 * n * self.factors.get(f"{kind}.{key}", 1)) for key, n in weights.items()}
+
+    def odds(self, habit: str, share: float) -> float:
+        raised = share * self.factors.get(habit, 1)
+        return raised / (raised + 1 - share)
 
 
 def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
@@ -111,19 +130,27 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
         ordinary, weights = _leant(ordinary, leaning.factors)
     given = [rule for family in ordinary.values() for rule in family if rule.name in leaning.rules]
     rules = choices.shuffled(given)[:_MOST_GIVEN]
-    families = _some(choices, weights, choices.pick((0, 1) if rules else (1, 2, 2, 3, 3, 3, 4, 4)))
+    clustered = dialect.has("num_ctas") and choices.chance(leaning.odds("option.num_ctas", 0.05))
+    if clustered:
+        families = (choices.weighted(_ACROSS_CTAS), *_some(choices, weights, choices.pick((0, 1, 1, 2))))
+    else:
+        families = _some(choices, weights, choices.pick((0, 1) if rules else (1, 2, 2, 3, 3, 3, 4, 4)))
     rules += [rule for name in families for rule in _some(choices, ordinary[name], choices.integer(1, 3))]
     if choices.chance(0.5):
         rules += _some(choices, ordinary["elementwise"], 1)
-    traits = {trait for trait, share in TRAITS.items() if choices.chance(share)}
+    traits = {
+        trait for trait, share in TRAITS.items() if choices.chance(leaning.odds(f"trait.{trait.name}", share))
+    }
     if not dialect.has("method_forms"):
         traits.discard(Trait.METHODS)
     matrices = any(rule.family == "dots" for rule in rules)
-    warps = choices.weighted({4: 10, 1: 2 if matrices else 5, 2: 3, 8: 4, 16: 0 if matrices else 1})
+    warps = choices.weighted(
+        leaning.on("warps", {4: 10, 1: 2 if matrices else 5, 2: 3, 8: 4, 16: 0 if matrices else 1})
+    )
     options = {"num_warps": warps}
-    if choices.chance(0.5):
-        options["num_stages"] = choices.pick((1, 2, 2, 3, 4, 4, 5))
-    if dialect.has("num_ctas") and choices.chance(0.025 if matrices else 0.045):
+    if choices.chance(0.6 if matrices else 0.5):
+        options["num_stages"] = choices.pick((1, 2, 2, 3, 4, 4, 4, 5))
+    if clustered:
         options["num_ctas"] = choices.pick((2, 2, 4))
     if choices.chance(0.05):
         options["enable_fp_fusion"] = False
@@ -131,11 +158,14 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
         rules=tuple(rules),
         rare=choices.pick(rare) if rare and choices.chance(RARE * len(rare)) else None,
         traits=frozenset(traits),
-        integers=_some(choices, _INTEGERS, choices.integer(1, 2)),
-        floats=_some(choices, _FLOATS, choices.pick((1, 1, 2))),
-        sizes=tuple(choices.weighted(_MATRIX_SIZES if matrices else _SIZES) for _ in range(3)),
+        integers=_some(choices, leaning.on("type", _INTEGERS), choices.integer(1, 2)),
+        floats=_some(choices, leaning.on("type", _FLOATS), choices.pick((1, 1, 2))),
+        sizes=tuple(
+            choices.weighted(leaning.on("size", _MATRIX_SIZES if matrices else _SIZES)) for _ in range(3)
+        ),
         lanes=min(4096, 32 * warps * choices.pick((8, 16, 16, 32))),
-        length=choices.integer(6, 22),
+        # Much crashes the compiler with several CTAs, and a kernel that does not compile does not run.
+        length=choices.integer(3, 9) if clustered else choices.integer(6, 22),
         grid=choices.weighted(_GRIDS),
         options=options,
     )

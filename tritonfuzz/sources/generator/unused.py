@@ -6,7 +6,7 @@ _BY_REASON = {
     "a vendor's 8-bit format that a case's buffers cannot hold": "float8e4b15 float8e4b8 float8e5b16",
     "a type of the front end's own, which kernels use without naming it": (
         "block_type const_pointer_type constexpr_type dtype function_type nv_tma_desc_type pi32_t "
-        "pointer_type slice tensor_descriptor tensor_descriptor_type tuple_type void"
+        "slice tensor_descriptor tensor_descriptor_type tuple_type void"
     ),
     "only makes the front end refuse stores through a pointer": "const",
     "a module or an internal, and no operation": (

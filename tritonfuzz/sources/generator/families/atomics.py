@@ -1,10 +1,22 @@
 """Atomics. A result is used only where each element has one update; elsewhere updates commute."""
 
 from ....case import Domain, DType, Role, dtypes
-from ..addresses import arguments, axis_ramp, contents, crowded, held, lane_mask, own_place, pointers, tile
+from ..addresses import (
+    LARGEST,
+    arguments,
+    axis_ramp,
+    contents,
+    crowded,
+    held,
+    lane_mask,
+    load,
+    own_place,
+    pointers,
+    tile,
+)
 from ..algebra import below, by, cast, combine, literal, select, shrunk
 from ..kernel import Kernel
-from ..operands import fitted, number, partner, twin
+from ..operands import fitted, full_rows, number, partner, twin
 from ..rules import rule
 from ..values import Trust, Value, capacity, expanded, spread
 
@@ -65,6 +77,24 @@ def uncontended(k: Kernel) -> Value | None:
         return None
     old = k.let(held(text, dtype, x.shape, domain))
     return _widened(k, select(mask, old, literal(k, 0, dtype)) if mask else old)
+
+
+@rule(3)
+def packed(k: Kernel) -> Value | None:
+    """Floats of which each thread updates several neighbours, with one instruction if the mask allows."""
+    halves = (dtypes.float16, dtypes.bfloat16 if k.dialect.has("atomic_add:bfloat16") else dtypes.float16)
+    dtype = k.pick((dtypes.float16, dtypes.float32, *halves))
+    lanes = 16 if k.runs() * k.swarm.lanes > LARGEST else k.swarm.lanes // 2
+    shape = full_rows(k, lanes) if k.chance(0.4) else (lanes,)
+    x, domain = load(k, dtype, shape, contents(k, dtype, 30)), contents(k, dtype, 30)
+    mask = lane_mask(k, shape) if k.chance(0.75) else None
+    at = own_place(k, dtype, shape, Role.BOTH, domain)
+    text = f"tl.atomic_add({arguments(at, x.text, f'mask={mask.text}' if mask else '', _ordering(k))})"
+    if k.chance(0.6):
+        k.emit(text)
+        return None
+    old = k.let(held(text, dtype, shape, domain))
+    return select(mask, old, literal(k, 0, dtype)) if mask else old
 
 
 @rule(4)

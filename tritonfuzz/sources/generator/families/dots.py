@@ -3,9 +3,9 @@
 from contextlib import nullcontext
 
 from ....case import Domain, dtypes
-from ..addresses import axis_ramp, contents, load
+from ..addresses import arguments, axis_ramp, contents, load
 from ..algebra import by, combine, constant, converted, literal, operate, predicate, select, shrunk, zeros
-from ..control import branch, loop, looping
+from ..control import branch, loop, looping, pipeline
 from ..kernel import Kernel
 from ..operands import condition, find, start_value
 from ..rules import rule
@@ -165,13 +165,14 @@ def warp_specialised(k: Kernel) -> None:
 
 def _adjusted(k: Kernel, scores: Value) -> Value:
     """Scores with some of a bias, a mask and their row's maximum taken off."""
-    if k.chance(0.4):
+    busy = k.chance(0.4)
+    if busy or k.chance(0.25):
         bias = load(k, dtypes.float32, scores.shape, contents(k, dtypes.float32, 8))
         scores = k.let(combine(k, "+", scores, bias))
-    if k.chance(0.25):
+    if not busy and k.chance(0.3):
         causal = operate(">=", axis_ramp(k, scores.shape, 0), axis_ramp(k, scores.shape, 1))
         scores = k.let(select(causal, scores, literal(k, -9, scores.dtype)))
-    elif k.chance(0.35):
+    elif busy or k.chance(0.2):
         kept = predicate(k, load(k, k.pick((dtypes.int8, dtypes.int1)), scores.shape))
         scores = k.let(select(kept, scores, literal(k, -9, scores.dtype)))
     if k.chance(0.5):
@@ -179,7 +180,7 @@ def _adjusted(k: Kernel, scores: Value) -> Value:
     return scores
 
 
-@rule(3)
+@rule(4)
 def attention(k: Kernel) -> None:
     """Two products in a loop, with further loads and a row reduction between them."""
     dtype = k.pick((dtypes.float16, dtypes.float16, dtypes.float32))
@@ -187,7 +188,7 @@ def attention(k: Kernel) -> None:
     _, rows, columns, depth = any_sizes(k, precision)
     rows, columns = max(rows, 16), min(max(columns, 16), 64)
     queries = matrix(k, precision, (rows, depth), 2)
-    with looping(k):
+    with pipeline(k) if k.chance(0.4) else looping(k):
         keys = matrix(k, precision, (depth, columns), 2)
         scores = _adjusted(k, k.let(product(precision, queries, keys), "d"))
         if k.chance(0.4) and scores.exact:
@@ -235,5 +236,5 @@ def scaled(k: Kernel) -> None:
             texts += [x.text, scale, repr(format)]
         reach = depth * 12 * 12 + 4
         start = [start_value(k, dtypes.float32, (rows, columns)).text] * k.chance(0.3)
-        text = f"tl.dot_scaled({', '.join(texts + start)})"
+        text = f"tl.dot_scaled({arguments(*texts, *start, k.option('fast_math', True))})"
         k.offer(Value(text, dtypes.float32, (rows, columns), -reach, reach, 1 / 16, Trust.EXACT, True), "d")

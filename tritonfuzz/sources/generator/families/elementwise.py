@@ -127,6 +127,16 @@ def extreme(k: Kernel) -> Value:
 
 @rule(2)
 def clamp(k: Kernel) -> Value:
+    if k.dialect.integer_clamp and k.chance(0.4):
+        x = whole(k)
+        ends = (
+            literal(k, n, x.dtype, arithmetic=False)
+            for n in (-6 if x.dtype.is_signed else 2, k.pick((6, 20)))
+        )
+        low, high = ends
+        return operate("minimum", operate("maximum", x, low), high).but(
+            f"tl.clamp({x.text}, {low.text}, {high.text})"
+        )
     x = real(k, trust=Trust.CLOSE)
     # Bounds that mirror each other have a lowering of their own.
     top = k.pick((3, 6, 20))

@@ -1,10 +1,10 @@
 """Python's side of the language: helpers, tuples, comprehensions, constexprs and kinds of argument."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 
 from ....case import dtypes
 from ..algebra import by, cast, combine, literal, operate, predicate, select, shrunk
-from ..control import branch, looping
+from ..control import MOST_RUNS, branch, loop, looping, up_to
 from ..kernel import Block, Kernel, Kind
 from ..operands import condition, number, partner, small_scalar, twin, whole
 from ..rules import rule
@@ -129,6 +129,28 @@ def shadowing(k: Kernel) -> Value:
     """A comprehension's variable has the name of one that is read afterwards."""
     x = k.assign("v", cast(k, whole(k), dtypes.int32))
     return operate("+", k.let(_comprehended(k, x, x.text)), x)
+
+
+@rule(3)
+def aliases(k: Kernel) -> Value:
+    """Two names for one value, of which a block or a helper assigns only one."""
+    x = k.let(cast(k, whole(k), dtypes.int32))
+    kept, changing, other = k.assign("y", x), k.assign("y", x), k.let(partner(k, x))
+    term = k.pick((kept.text, other.text, "1"))
+    update = k.pick(("{0} = {0} * 3 + {1}", "{0} += {1}", "{0} = {1} - {0} * 2")).format(changing.text, term)
+    where = k.pick(("loop", "while", "branch", "nest", "helper"))
+    if where == "helper" or k.runs() * 2 > MOST_RUNS:
+        names = [changing.text, kept.text, other.text]
+        name = k.define("bump", names, [update, f"return {changing.text}"])
+        kept = k.assign("v", kept.but(f"{name}({', '.join(names)})"))
+    else:
+        with ExitStack() as blocks:
+            if where != "branch":
+                blocks.enter_context(loop(k, up_to(small_scalar(k, 2)), "while" if where == "while" else ""))
+            if where in ("branch", "nest"):
+                blocks.enter_context(branch(k, f"if {condition(k).text}:"))
+            k.emit(update)
+    return anything(f"({kept.text} * 5 - {changing.text})", x.dtype, x, other)
 
 
 @rule(3)

@@ -5,128 +5,16 @@ A wrong inference shows where a thread holds several lanes, so these tiles are l
 
 from math import prod
 
-from ....case import DType, dtypes
-from ..addresses import LARGEST, axis_ramp, contents, load, place, ramp, read, source, store, tile
-from ..algebra import below, by, cast, converted, integer, literal, operate, select
+from ....case import dtypes
+from ..addresses import LARGEST, axis_ramp, contents, crowded, load, place, ramp, read, source, store, tile
+from ..algebra import by, cast, converted, integer, operate, select
+from ..control import branch, looping
 from ..kernel import Kernel
-from ..operands import any_shape, any_type, small_scalar
+from ..operands import any_shape, any_type, condition, full_rows, small_scalar
 from ..rules import rule
-from ..values import Shape, Value, expanded
-from .elementwise import COMPARISONS
-
-_NARROW = (dtypes.int64, dtypes.int16, dtypes.int8, dtypes.uint8, dtypes.uint16, dtypes.uint32)
-
-
-def _large_shape(k: Kernel) -> Shape:
-    if k.chance(0.25):
-        return any_shape(k, (1, 2, 3))
-    lanes = k.swarm.lanes // k.pick((1, 2))
-    columns = min(lanes, k.pick((lanes, lanes, 4, 8, 16, 32, 64)))
-    return (lanes,) if columns == lanes else (lanes // columns, columns)
-
-
-def _power(k: Kernel, size: int) -> int:
-    """Mostly a power of two that splits a ramp into groups."""
-    return k.pick((3, 6, 12, 24)) if k.chance(0.15) else max(2, min(k.pick((4, 2, 8, 16, 32, 64)), size // 2))
-
-
-def _started(k: Kernel, size: int) -> Value:
-    """A ramp that starts anywhere."""
-    lanes, half = ramp(k, size), max(size // 2, 16)
-    match k.pick(("zero", "zero", "zero", "fixed", "aligned", "aligned", "odd", "block", "arange")):
-        case "fixed":
-            return operate("+", lanes, integer(k.pick((-half, 16, -2 * half, -4, 1, -3, 2))))
-        case "aligned":
-            return operate("+", k.scalar(-half, 0, 64, -4 * half, stem="start"), lanes)
-        case "odd":
-            return operate("+", k.scalar(-5, 3, 20, -half - 2, stem="start"), lanes)
-        case "block":
-            return operate(
-                "+", operate("*", by(k, small_scalar(k, 3), "-", k.pick((0, 0, 2))), integer(size)), lanes
-            )
-        case "arange":
-            start = k.pick((size, 1, 2, 4, 6, 16))
-            return lanes.but(f"tl.arange({start}, {start + size})", low=start, high=start + size - 1)
-    return lanes
-
-
-def _grouped(k: Kernel, shape: Shape, axis: int, dtype: DType) -> Value:
-    """Positive values that are constant within groups of lanes."""
-    group = _power(k, shape[axis]) if k.chance(0.5) else max(shape[axis] // 2, 1)
-    steps = by(k, below(k, by(k, axis_ramp(k, shape, axis), "//", group), 4), "+", 1)
-    return k.let(converted(by(k, steps, "*", k.pick((4, 2, 3, 8, 16))), dtype))
-
-
-_STEPS = {"//": 5, "%": 5, "by groups": 4, "*": 2, "+": 2, ">>": 2, "<<": 1, "bits": 2, "reversed": 1}
-_STEPS |= {"limit": 2, "where": 2, "ramp": 2, "cast": 2, "run-time": 1}
-
-
-def _step(k: Kernel, x: Value, shape: Shape, axis: int) -> Value:
-    """One more operation. `x` broadcasts to the shape."""
-    size = shape[axis]
-    amount = min(_power(k, size), 64)
-    match kind := k.weighted(_STEPS):
-        case ">>" | "<<":
-            return by(k, x, kind, k.pick((1, 2, 3, 4)))
-        case "by groups":
-            return operate(k.pick(("%", "%", "//", "*", "+")), x, _grouped(k, shape, axis, x.dtype))
-        case "bits":
-            return by(k, x, k.pick(("&", "|", "^")), k.pick((amount - 1, amount, 128 - amount)))
-        case "reversed":
-            return operate("-", literal(k, min(k.pick((size - 1, size, 0)), x.dtype.max), x.dtype), x)
-        case "limit":
-            middle = (x.low + x.high) // 8 * 4 + k.pick((0, 0, 1, 2))
-            return by(k, x, k.pick(("minimum", "maximum")), min(max(middle, x.low), x.high))
-        case "where":
-            x = k.let(x)
-            test = _compared(k, k.pick((x, axis_ramp(k, shape, k.choices.below(len(shape))))))
-            others = literal(k, amount, x.dtype), by(k, x, "+", amount), by(k, x, "+", 1), by(k, x, "*", 2)
-            return select(test, *k.choices.shuffled((x, k.pick(others))))
-        case "ramp":
-            other = converted(axis_ramp(k, shape, axis), x.dtype)
-            other = (
-                by(k, other, *k.pick((("//", amount), ("*", 2)))) if other == x or k.chance(0.3) else other
-            )
-            return operate(k.pick(("+", "-", "-", "*")), *k.choices.shuffled((x, other)))
-        case "cast":
-            return converted(x, k.pick(_NARROW) if x.dtype is dtypes.int32 else dtypes.int32)
-        case "run-time":
-            divisor = k.scalar(*k.pick(((16, 32, 48), (3, 4, 6))))
-            return operate(k.pick(("%", "//")), x, converted(divisor, x.dtype))
-    return by(k, x, kind, amount)
-
-
-def index(k: Kernel, shape: Shape) -> Value:
-    """A certain integer tile made from ramps alone."""
-    parts = []
-    for axis, size in enumerate(shape):
-        # Steps come before a ramp is given its axis, or after.
-        early = k.chance(0.5)
-        x = _started(k, size)
-        x = x if early else expanded(x, (axis,), len(shape))
-        for _ in range(k.pick((1, 0, 1, 2) if len(shape) > 1 else (1, 1, 2, 3))):
-            x = k.let(_step(k, x, (size,), 0) if early else _step(k, x, shape, axis), "ix")
-        parts.append(expanded(x, (axis,), len(shape)))
-    x = parts[0]
-    for part in parts[1:]:
-        scaled = by(k, x, "*", k.pick((2, 4, 16, 32))) if k.chance(0.3) else x
-        x = k.let(
-            operate(k.pick(("+", "+", "+", "+", "-", "^", "|")), scaled, converted(part, x.dtype)), "ix"
-        )
-    if len(shape) > 1 and k.chance(0.35):
-        x = k.let(_step(k, x, shape, len(shape) - 1), "ix")
-    return x
-
-
-def _compared(k: Kernel, x: Value) -> Value:
-    """A test against a bound inside the range, often one that the groups of lanes divide."""
-    unit, width = k.pick((4, 16, 8, 2, 1)), x.high - x.low
-    bound = unit if width > 2**20 else max(x.low, (x.low + width * k.pick((2, 1, 3)) // 4) // unit * unit)
-    other = literal(k, bound, x.dtype, arithmetic=False)
-    if x.dtype is dtypes.int32 and bound % 2 == 0 and abs(bound) < 2**20 and k.chance(0.3):
-        other = k.scalar(bound, bound + 16)
-    tests = ("<", "<", ">=", ">", "<=") if width > 8 else COMPARISONS
-    return operate(k.pick(tests), *k.pick(((x, other), (x, other), (other, x))))
+from ..values import Value, either, expanded
+from .ramps import compared, index, large_shape, started, stepped
+from .shapes import joined, moved, reshaped
 
 
 def look_up(k: Kernel, offsets: Value) -> Value:
@@ -149,18 +37,21 @@ def _finished(k: Kernel, x: Value) -> Value | None:
 
 @rule(5)
 def as_value(k: Kernel) -> Value | None:
-    return _finished(k, index(k, _large_shape(k)))
+    return _finished(k, index(k, large_shape(k)))
 
 
 @rule(6)
 def as_address(k: Kernel) -> Value | None:
-    return _finished(k, look_up(k, index(k, _large_shape(k))))
+    return _finished(k, look_up(k, index(k, large_shape(k))))
 
 
 @rule(5)
 def as_mask(k: Kernel) -> Value | None:
-    shape = _large_shape(k)
-    mask, dtype = k.let(_compared(k, index(k, shape))), any_type(k)
+    return _masking(k, index(k, large_shape(k)))
+
+
+def _masking(k: Kernel, x: Value) -> Value | None:
+    shape, mask, dtype = x.shape, k.let(compared(k, x)), any_type(k)
     match k.pick(("value", "load", "store")):
         case "value":
             return _finished(k, cast(k, mask, dtype))
@@ -170,6 +61,69 @@ def as_mask(k: Kernel) -> Value | None:
             return _finished(k, read(k, at, dtype, shape, domain, mask))
     store(k, load(k, dtype, shape), mask)
     return None
+
+
+def _relied_on(k: Kernel, x: Value) -> Value | None:
+    """A use that goes wrong if the compiler is wrong about the tile."""
+    match k.pick(("address", "address", "mask", "mask", "divided")):
+        case "address":
+            return _finished(k, look_up(k, x))
+        case "mask":
+            return _masking(k, x)
+    return _finished(k, by(k, x, k.pick(("//", "//", "%", ">>")), k.pick((4, 2))))
+
+
+@rule(9)
+def row_starts(k: Kernel) -> Value | None:
+    """Plain columns after computed starts. The width of a vector rests on what divides each start."""
+    shape = full_rows(k, k.swarm.lanes)
+    starts = started(k, shape[0]) if k.chance(0.3) else ramp(k, shape[0])
+    for _ in range(k.pick((1, 1, 2))):
+        starts = k.let(stepped(k, starts, shape[:1], 0, k.pick(("", "", "by groups"))), "ix")
+    columns = converted(axis_ramp(k, shape, 1), starts.dtype)
+    return _relied_on(k, k.let(operate("+", expanded(starts, (0,), 2), columns), "ix"))
+
+
+@rule(3)
+def rearranged(k: Kernel) -> Value | None:
+    """What is known of each axis must follow the lanes when they move."""
+    shape = large_shape(k)
+    x = k.let(index(k, shape), "ix")
+    if x.rank < 3 and 2 * x.size <= k.swarm.lanes and k.chance(0.5):
+        pair = k.let(joined(x, by(k, x, "+", k.pick((1, 2, 0, 16)))), "ix")
+        x = reshaped(k, pair, (*shape[:-1], 2 * shape[-1]))
+    else:
+        x = moved(k, x)
+    return _relied_on(k, k.let(x, "ix"))
+
+
+@rule(3)
+def merged(k: Kernel) -> Value | None:
+    """Only what holds of both arms holds after a branch."""
+    shape, test = large_shape(k), condition(k)
+    x = k.assign("ix", index(k, shape))
+    with branch(k, f"if {test.text}:"):
+        other = by(k, x, "+", k.pick((1, 2))) if k.chance(0.4) else stepped(k, x, shape, len(shape) - 1)
+        other = converted(other, x.dtype)
+        k.emit(f"{x.text} = {other.text}")
+    return _relied_on(k, either(x.text, x, other))
+
+
+@rule(3)
+def carried(k: Kernel) -> None:
+    """What holds on a loop's first trip need not hold on the later ones."""
+    shape = large_shape(k)
+    with looping(k) as depth:
+        with k.before(depth):
+            x = k.assign("ix", index(k, shape))
+        op, amount = k.pick(
+            (("+", 1), ("+", 2), ("+", 4), ("+", 16), ("-", 3), ("*", 2), ("//", 2), ("^", 1))
+        )
+        for _ in range(k.runs(depth)):
+            x = either(x.text, x, by(k, x, op, amount))
+        if result := look_up(k, x) if crowded(k, shape) else _relied_on(k, x):
+            k.offer(result)
+        k.emit(f"{x.text} = {by(k, x, op, amount).text}")
 
 
 @rule(3)
@@ -225,7 +179,7 @@ def assumed(k: Kernel) -> Value | None:
         k.emit(f"tl.assume({n.text} {test})")
     shape = any_shape(k, (1,))
     x = k.let(operate(k.pick(("+", "-", "*")), ramp(k, shape[0]), n), "ix")
-    x = k.let(_step(k, x, shape, 0), "ix")
+    x = k.let(stepped(k, x, shape, 0), "ix")
     if k.chance(0.4):
         return _finished(k, look_up(k, x))
     edge = by(k, x, k.pick(("<", "<=", ">", ">=")), k.pick((x.low, x.high, 0)) if x.magnitude < 2**31 else 0)

@@ -1,25 +1,25 @@
 """What loops carry from trip to trip: accumulators, states, pointers, and scalars that only steer."""
 
-from ....case import Domain, DType, dtypes
+from ....case import dtypes
 from ..addresses import (
-    LARGEST,
     arguments,
     axis_ramp,
     contents,
-    held,
+    lane_mask,
     load,
+    place,
     pointers,
     read,
     source,
     tile,
-    total,
 )
 from ..algebra import by, cast, combine, constant, integer, operate, shrunk
-from ..control import MOST_RUNS, accumulate, any_bounds, branch, loop, looping, up_to
+from ..control import MOST_RUNS, Bounds, accumulate, any_bounds, branch, loop, looping, pipeline, up_to
 from ..kernel import Block, Kernel, Kind
 from ..operands import (
     any_shape,
     any_type,
+    condition,
     find,
     fitted,
     full_rows,
@@ -29,7 +29,8 @@ from ..operands import (
     start_value,
 )
 from ..rules import grow, rule
-from ..values import Shape, Trust, Value, capacity, either
+from ..values import Trust, Value, capacity, either
+from .fetches import advancing, indirect
 from .reductions import any_axis, reduced
 
 
@@ -46,7 +47,7 @@ def plain(k: Kernel) -> None:
         work(k)
 
 
-@rule(7)
+@rule(10)
 def reduction_update(k: Kernel) -> None:
     """An accumulator fed by a reduction, which the compiler may move out of the loop."""
     with looping(k) as depth:
@@ -56,8 +57,8 @@ def reduction_update(k: Kernel) -> None:
             dtype = k.pick((dtypes.float32, dtypes.float32, any_type(k)))
             shape = full_rows(k, k.swarm.lanes) if k.chance(0.6) else any_shape(k, (1, 2, 3))
             x = load(k, dtype, shape, contents(k, dtype, k.pick((4, 30))))
-        summary = k.let(reduced(k, x, x.rank - 1 if k.chance(0.5) else any_axis(k, x), k.chance(0.08)))
-        accumulate(k, summary, k.loop_depths[-1] if k.chance(0.6) else depth, plain=4)
+        summary = k.let(reduced(k, x, x.rank - 1 if k.chance(0.6) else any_axis(k, x), k.chance(0.08)))
+        accumulate(k, summary, k.loop_depths[-1] if k.chance(0.6) else depth, plain=5)
         if k.chance(0.15):
             k.offer(summary)
     # The rewrite also depends on how often the result is used.
@@ -107,39 +108,25 @@ def cursor(k: Kernel) -> None:
         k.offer(advancing(k, depth, dtype, any_shape(k), contents(k, dtype)))
 
 
-def advancing(k: Kernel, depth: int, dtype: DType, shape: Shape, domain: Domain) -> Value:
-    """A load whose address is carried by the loop at a depth."""
-    runs = k.runs(depth)
-    with k.before(depth):
-        offsets = tile(k, shape)
-        step = k.pick((offsets.high + 1, 16, shape[-1] if shape else 1, -16))
-        step = 16 if abs(step) * runs > LARGEST // 2 else step
-        reach = step * runs
-        travel = Value("", dtypes.int32, (), min(reach, 0), max(reach, 0))
-        base = source(k, dtype, domain, reach=total(travel, offsets))
-        match form := k.pick(("pointers", "offset", "base", "offsets")):
-            case "pointers" | "base":
-                name = k.name("ptr")
-                k.emit(f"{name} = {pointers(base, offsets) if form == 'pointers' else base}")
-                at = name if form == "pointers" else pointers(name, offsets)
-            case _:
-                name = k.name("pos")
-                k.emit(f"{name} = {0 if form == 'offset' else offsets.text}")
-                at = f"({base} + {name})" if form == "offsets" else pointers(f"{base} + {name}", offsets)
-    early = k.chance(0.2)
-    if early:
-        k.emit(f"{name} += {step}")
-    x = k.let(read(k, at, dtype, shape, domain), "x")
-    if not early:
-        k.emit(f"{name} += {step}")
-    if form == "offset" and k.chance(0.6):
-        k.blocks[depth].results.append(travel.but(name))
-    elif not dtype.is_fp8 and k.chance(0.3):
-        k.blocks[depth].results.append(held(f"tl.load({at})", dtype, shape, domain))
-    return x
+@rule(4)
+def prefetched(k: Kernel) -> None:
+    """Loads that a loop with no product is asked to fetch trips ahead, often more trips than it makes."""
+    with pipeline(k):
+        shape = full_rows(k, k.swarm.lanes // 2) if k.chance(0.4) else any_shape(k, (1, 2))
+        for _ in range(k.pick((1, 1, 2))):
+            domain = contents(k, dtype := any_type(k))
+            match k.pick(("masked", "advancing", "indirect")):
+                case "masked":
+                    offsets = tile(k, shape)
+                    at = source(k, dtype, domain, place(k, offsets.high + 1, private=False), offsets)
+                    k.offer(read(k, at, dtype, shape, domain, lane_mask(k, shape)), "x")
+                case "advancing":
+                    k.offer(advancing(k, k.loop_depths[-1], dtype, shape, domain))
+                case _:
+                    k.offer(indirect(k, dtype, shape, domain))
 
 
-@rule(6)
+@rule(8)
 def steering(k: Kernel) -> None:
     """A carried scalar whose only use is to decide a branch, bound an inner loop or mask a load."""
     with looping(k) as depth:
@@ -150,22 +137,50 @@ def steering(k: Kernel) -> None:
         update = k.pick(updates).format(knob.text)
         if k.runs(depth) <= 4 and k.chance(0.35):
             update, knob = f"{knob.text} + 1", knob._replace(high=first.high + k.runs(depth))
-        if early := k.chance(0.25):
-            k.emit(f"{knob.text} = {update}")
-        match k.pick(("branch", "branch", "bound", "bound", "mask")):
-            case "bound" if k.runs() * knob.high <= 3 * MOST_RUNS:
-                with loop(k, up_to(knob)):
-                    work(k)
-            case "mask":
-                dtype, shape = any_type(k), any_shape(k, (1, 2))
-                domain, offsets = contents(k, dtype), tile(k, shape)
-                mask = operate(">=", axis_ramp(k, shape, len(shape) - 1), knob)
-                k.offer(read(k, source(k, dtype, domain, offsets), dtype, shape, domain, mask), "x")
-            case _:
-                with branch(k, f"if {knob.text} {k.pick(('> 1', '< 2', '% 2 == 0', '!= 1'))}:"):
-                    work(k)
-        if not early:
-            k.emit(f"{knob.text} = {update}")
+        updating = [f"{knob.text} = {update}"]
+        if k.chance(0.2):
+            # The knob is read only by the update of a second one, which steers a trip later.
+            with k.before(depth):
+                relay = k.assign("knob", integer(k.pick((1, 2))))
+            updating.insert(0, f"{relay.text} = {knob.text}")
+            knob = knob.but(relay.text, high=max(knob.high, 3))
+        early = k.chance(0.25)
+        for line in updating * early:
+            k.emit(line)
+        _steered(k, knob)
+        for line in updating * (not early):
+            k.emit(line)
+
+
+def _steered(k: Kernel, knob: Value) -> None:
+    test = f"if {knob.text} {k.pick(('> 1', '< 2', '% 2 == 0', '!= 1'))}:"
+    affordable = k.runs() * knob.high <= 3 * MOST_RUNS
+    match k.weighted({"branch": 4, "bound": 4, "mask": 1, "start": 1, "step": 1, "else": 1, "exit": 1}):
+        case "bound" if affordable:
+            with loop(k, up_to(knob)):
+                work(k)
+        case "start" if affordable:
+            with loop(k, Bounds(knob, integer(3), integer(1))):
+                work(k)
+        case "step" if affordable:
+            with loop(k, Bounds(integer(0), integer(3), by(k, knob, "+", 1))):
+                work(k)
+        case "exit" if affordable:
+            with loop(k, up_to(knob), "while"):
+                work(k)
+        case "mask":
+            dtype, shape = any_type(k), any_shape(k, (1, 2))
+            domain, offsets = contents(k, dtype), tile(k, shape)
+            mask = operate(">=", axis_ramp(k, shape, len(shape) - 1), knob)
+            k.offer(read(k, source(k, dtype, domain, offsets), dtype, shape, domain, mask), "x")
+        case "else":
+            with branch(k, test, continued=True):
+                grow(k, k.pick((0, 1)))
+            with branch(k, "else:"):
+                work(k)
+        case _:
+            with branch(k, test):
+                work(k)
 
 
 def _count(k: Kernel) -> None:
@@ -178,23 +193,28 @@ def _count(k: Kernel) -> None:
     )
 
 
-@rule(5)
+@rule(7)
 def nest(k: Kernel) -> None:
-    """A loop in a loop, often fused into one, with statements or a second loop beside the inner one."""
+    """A loop in a loop, often fused into one, with a branch or a second loop beside the inner one."""
     if k.runs() * 4 > MOST_RUNS:
         plain(k)
         return
     fuse = k.dialect.has("range:flatten") and k.chance(0.6)
     # Fusion treats inner bounds that do not depend on the outer loop apart.
-    inner = any_bounds(k) if k.chance(0.6) else None
+    inner = any_bounds(k, k.pick(("", "between"))) if k.chance(0.7) else None
     options = arguments("flatten=True", k.option("num_stages", 2, 3)) if fuse else ""
-    body = _count if k.chance(0.35) else work
-    with loop(k, up_to(k.scalar(2, 3)), "tl.range" if fuse else "", options):
-        with loop(k, inner, k.pick(("range", "range", ""))):
+    bare = k.chance(0.4)
+    body = _count if bare else work
+    with loop(k, up_to(k.scalar(2, 3)), "tl.range" if fuse else "", options, bare):
+        with loop(k, inner, k.pick(("range", "range", "")), bare=bare):
             body(k)
-        if k.chance(0.4):
-            with loop(k, up_to(small_scalar(k, 2)), k.pick(("while", "while", "range"))):
-                body(k)
+        match k.pick(("alone", "alone", "alone", "while", "while", "range", "branch")):
+            case "branch":
+                with branch(k, f"if {condition(k).text}:"):
+                    work(k)
+            case "while" | "range" as form:
+                with loop(k, up_to(small_scalar(k, 2)), form, bare=bare):
+                    body(k)
 
 
 @rule(2)

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from math import prod
 
-from ....case import DType, dtypes
+from ....case import Domain, DType, dtypes
 from ..addresses import arguments, contents, load
 from ..algebra import by, cast, combine, converted, shrunk
 from ..kernel import Kernel
 from ..operands import find, twin
-from ..values import Shape, Trust, Value, capacity, derived
+from ..values import Shape, Trust, Value, capacity, derived, expanded, resized, spread
 from .casts import fp8_types
-from .loops import advancing
+from .fetches import advancing, indirect
 from .shapes import joined, permuted
 from .windows import through_window
 
@@ -58,7 +58,7 @@ def any_precision(k: Kernel, long_sums: bool = False) -> Precision:
 def any_sizes(k: Kernel, precision: Precision) -> tuple[Shape, int, int, int]:
     """The batch, M, N and K of a product whose operands fit in shared memory many times over."""
     warps = k.swarm.options["num_warps"]
-    batch = (k.pick((2, 1, 2, 4)),) if k.chance(0.12) else ()
+    batch = (k.pick((2, 1, 2, 4)),) if k.chance(0.3 if "num_ctas" in k.swarm.options else 0.12) else ()
     rows, columns, depth = (max(k.pick((*k.swarm.sizes, 16, 32, 64)), 16) for _ in range(3))
     if k.dialect.has("dot:small") and k.chance(0.12):
         rows, columns = k.pick(((k.pick((8, 4, 1)), columns), (rows, k.pick((8, 4, 2)))))
@@ -105,7 +105,9 @@ def _fetched(k: Kernel, dtype: DType, shape: Shape, digits: int) -> Value:
     domain = contents(k, dtype, digits)
     if k.loop_depths and k.chance(0.35):
         return advancing(k, k.loop_depths[-1], dtype, shape, domain)
-    if k.chance(0.15) and (x := through_window(k, dtype, shape, domain)):
+    if k.chance(0.12 if k.loop_depths else 0.03):
+        return indirect(k, dtype, shape, domain)
+    if k.chance(0.17) and (x := through_window(k, dtype, shape, domain)):
         return x
     return load(k, dtype, shape, domain)
 
@@ -129,7 +131,19 @@ def matrix(k: Kernel, precision: Precision, shape: Shape, digits: int) -> Value:
     narrower = [
         t for t in (dtypes.int8, dtypes.int8, dtypes.float16, *fp8_types(k)) if t.bits < dtype.bits < 64
     ]
-    match k.weighted({"loaded": 10, "widened": 3, "packed": 2, "computed": 2, "narrowed": 1}):
+    ways = {"loaded": 10, "widened": 4, "packed": 2, "computed": 2, "narrowed": 1, "scaled": 1, "spread": 1}
+    match k.weighted(ways):
+        case "scaled" if not dtype.is_fp8:
+            # Quantised weights, with a factor for each row or column.
+            x, axis = (
+                _fetched(k, dtypes.int8, shape, max(min(digits // 2, 60), 1)),
+                len(shape) - k.pick((1, 2)),
+            )
+            factors = expanded(load(k, dtype, (shape[axis],), Domain(-2, 2)), (axis,), len(shape))
+            return k.let(as_operand(k, combine(k, "*", converted(x, dtype), factors), precision, digits))
+        case "spread":
+            line = _fetched(k, dtype, resized(shape, k.choices.below(len(shape)), 1), digits)
+            return k.let(spread(line, shape))
         case "widened" if narrower:
             x = _fetched(k, k.pick(narrower), shape, digits)
             return k.let(converted(x, dtype))

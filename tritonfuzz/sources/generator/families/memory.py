@@ -162,6 +162,22 @@ def pointer_arithmetic(k: Kernel) -> Value:
 
 
 @rule(2)
+def recast_pointers(k: Kernel) -> Value:
+    """Wide integers read as narrower ones, so that neighbouring pointers are no longer neighbours."""
+    wide, shape = k.pick((dtypes.int32, dtypes.int64, dtypes.int16)), any_shape(k, (1, 2))
+    narrow = k.pick(
+        [t for t in (dtypes.int8, dtypes.uint8, dtypes.int16, dtypes.uint32) if t.bits <= wide.bits]
+    )
+    domain, offsets, parts = Domain(wide.min, wide.max), tile(k, shape), wide.bits // narrow.bits
+    if k.chance(0.5):
+        at, after = source(k, wide, domain, offsets), integer(k.choices.below(parts))
+    else:
+        at, after = source(k, wide, domain, reach=offsets), offsets
+    at = pointers(f"{at}.to({narrow.pointer})", after)
+    return read(k, at, narrow, shape, Domain(narrow.min, narrow.max))
+
+
+@rule(2)
 def repeated_load(k: Kernel) -> Value:
     """Many lanes read one address."""
     dtype, shape = any_type(k), any_shape(k, (2, 3))

@@ -59,7 +59,7 @@ def merge(k: Kernel) -> Value:
     return x.but(f"tl.bitonic_merge({x.text}, descending={x.low >= 0 or k.chance(0.5)})")
 
 
-@rule(5)
+@rule(6)
 def histogram(k: Kernel) -> Value:
     x = whole(k, BLOCKS, Trust.CERTAIN)
     if x.rank > 1 and k.chance(0.5):

@@ -1,5 +1,7 @@
 """Reductions, alone and feeding each other."""
 
+from math import prod
+
 from ....case import DType, dtypes
 from ..addresses import axis_ramp, contents, load
 from ..algebra import HUGE, below, by, cast, combine, constant, converted, literal, operate, select, shrunk
@@ -9,7 +11,7 @@ from ..rules import rule
 from ..swarm import Trait
 from ..values import Shape, Trust, Value, anything, capacity, derived, expanded, resized, without
 from .combiners import CUSTOM_LANES, combiner
-from .shapes import BLOCKS
+from .shapes import BLOCKS, permuted
 
 
 def any_axis(k: Kernel, x: Value) -> int:
@@ -126,12 +128,26 @@ def custom(k: Kernel) -> Value:
     return last
 
 
-@rule(4)
+def _stack(k: Kernel) -> Shape:
+    """A few short axes before a row, with about as many lanes as there are threads."""
+    shape = [*(k.pick((2, 2, 4, 8)) for _ in range(k.pick((2, 2, 2, 3, 4)))), k.pick((32, 16, 8, 64))]
+    while prod(shape) > k.swarm.lanes:
+        shape[shape.index(max(shape))] //= 2
+    return tuple(shape)
+
+
+@rule(6)
 def cascade(k: Kernel) -> Value:
     """One axis after another, so that each result is a slice of a slice."""
-    x = number(k, (2, 3, 3, 4)) if k.chance(0.4) else load(k, any_type(k), any_shape(k, (3, 4)))
-    for _ in range(k.choices.integer(2, x.rank)):
-        x = k.let(reduced(k, x, k.choices.below(x.rank), k.chance(0.1)))
+    if k.chance(0.3):
+        x = number(k, (2, 3, 3, 4))
+    else:
+        x = load(k, any_type(k), _stack(k) if k.chance(0.6) else any_shape(k, (3, 4)))
+    if k.chance(0.15):
+        x = k.let(permuted(k, x, k.choices.shuffled(range(x.rank))[::-1]))
+    inwards = k.chance(0.4)
+    for _ in range(max(2, x.rank - k.pick((1, 1, 1, 0, 2)))):
+        x = k.let(reduced(k, x, x.rank - 1 if inwards else k.choices.below(x.rank), k.chance(0.1)))
     return x
 
 
