@@ -28,12 +28,15 @@ _REVISION = 50
 """Variants between two decays of the pay, and two sets of factors."""
 _PRIOR_SECONDS = 2.0
 """A maker's pay leans toward the average as if it had earned that for so long."""
-_MOST_FACTOR = 3.0
+_MOST_FACTOR = 4.0
+_SHARPNESS = 3
+"""A variant has a dozen makers, so each one's pay differs from the average by less than its true worth."""
 _MOST_KEPT = 500
 _MOST_BYTES = 100_000
 """Of a kept case."""
 _TOURNAMENT = 8
-_SHARES = {"source/kept": 0.15, "source/bred": 0.25}
+_SHARES = {"": 0.45, "source/kept": 0.1, "source/bred": 0.45}
+"""The first stands for a fresh draw."""
 
 
 @dataclass
@@ -70,7 +73,7 @@ class Guidance:
             for suspect in done.suspects
         }
         new = [name for name in sample.coverage if name not in self._counts]
-        reward = self._count(sample.coverage) ** 0.5 + _FAILURE_WORTH * self._count(failures)
+        reward = self._count(sample.coverage) ** 0.75 + _FAILURE_WORTH * self._count(failures)
         counts: Any = done.counts
         for maker in (_ALL, *sample.makers):
             pay = self._pay.setdefault(maker, [0.0, 0.0])
@@ -114,7 +117,7 @@ class Guidance:
         average, factors = reward / seconds, {}
         for maker, pay in self._pay.items():
             factor = (pay[0] / average + _PRIOR_SECONDS) / (pay[1] + _PRIOR_SECONDS)
-            factors[maker] = min(max(factor**2, 1 / _MOST_FACTOR), _MOST_FACTOR)
+            factors[maker] = min(max(factor**_SHARPNESS, 1 / _MOST_FACTOR), _MOST_FACTOR)
             pay[:] = _DECAY * pay[0], _DECAY * pay[1]
         self._factors = factors
 
@@ -122,7 +125,7 @@ class Guidance:
         if index < UNGUIDED or not self._kept:
             return Guide()
         weights = {way: round(100 * share * self._factors.get(way, 1)) for way, share in _SHARES.items()}
-        way = choices.weighted({"": 60, **weights})
+        way = choices.weighted(weights)
         if not way:
             return Guide(self._factors)
         if way == "source/bred":
