@@ -9,6 +9,7 @@ Those that it stopped early, the loop compiles whole.
   full      all lanes and all inputs, with triage off, whose work depends on the bugs found so far
   triage    the defaults, from an empty folder
 
+`scaling` holds the lean rate against that of one core, which runs three times as long.
 Every process is pinned to the first --jobs cores, or to those of --cores.
 """
 
@@ -20,7 +21,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -83,26 +83,29 @@ def bare_rate(stack: Stack, profile: Profile, tasks: list[Fuzz], spare: list[Fuz
     return len(tasks) / times[len(tasks) - 1]
 
 
-def measure(plan: Plan, mode: str, warm_up: float) -> tuple[float, float, bool]:
-    """Returns the campaign's rate, the loop's, and whether the goal is met."""
-    settings, goal = MODES[mode]
+def warm_campaign(plan: Plan, mode: str, warm_up: float) -> tuple[list[Fuzz], list[Fuzz], Summary]:
+    """The variants that ended in `plan.seconds` after the warm-up, and those that ended during it."""
     with tempfile.TemporaryDirectory() as folder:
-        watched = watch(replace(plan, folder=Path(folder), seconds=warm_up + plan.seconds, **settings))
-    summary, began = watched.summary, watched.began + warm_up
+        watched = watch(replace(plan, folder=Path(folder), seconds=warm_up + plan.seconds, **MODES[mode][0]))
+    began = watched.began + warm_up
     tasks = [task for when, task in watched.ran if began < when <= began + plan.seconds]
     spare = [task for when, task in watched.ran if when <= began]
     if len(spare) < plan.jobs or not tasks:
         raise CannotRun("Too few variants ran: give more --warm-up or --seconds.")
-    tasks.sort(key=lambda task: task.index)
+    return sorted(tasks, key=lambda task: task.index), spare, watched.summary
+
+
+def measure(plan: Plan, mode: str, warm_up: float) -> tuple[float, bool]:
+    """Returns the campaign's rate, and whether it meets its goal."""
+    tasks, spare, summary = warm_campaign(plan, mode, warm_up)
     ours, theirs = len(tasks) / plan.seconds, bare_rate(plan.stack, summary.profile, tasks, spare, plan.jobs)
+    goal = MODES[mode][1]
     device = summary.profile.device
     value = f"{ours / theirs:.0%} ({ours:.1f} against {theirs:.1f} a second)"
     label = f"{mode}, {plan.jobs} cores, {device.model if device else 'no GPU'}"
     met = figure(label, value, f"at least {goal:.0%}", ours >= goal * theirs)
     _show_time(summary)
-    seconds = Counter(int(when - watched.began) // 4 for when, _ in watched.ran)
-    print(f"    verdicts in each 4 s: {' '.join(str(seconds[n]) for n in range(min(max(seconds) + 1, 30)))}")
-    return ours, theirs, met
+    return ours, met
 
 
 def _show_time(summary: Summary) -> None:
@@ -159,13 +162,14 @@ def main(argv: Sequence[str]) -> int:
             seconds = first_verdict(options.device)
             met &= figure("first verdict", f"{seconds:.1f} s", "at most 10 s", seconds <= 10)
         for mode in (mode for mode in MODES if mode in wanted):
-            *rates[mode], reached = measure(plan, mode, options.warm_up)
+            rates[mode], reached = measure(plan, mode, options.warm_up)
             met &= reached
     if "scaling" in wanted and "lean" in rates and len(cores) > 1:
         with pinned(cores[:1]):
-            one = measure(replace(plan, jobs=1), "lean", options.warm_up)
-        times = rates["lean"][0] / one[0]
-        figure("the bare loop, against one core", f"{rates['lean'][1] / one[1]:.1f} times")
+            alone = replace(plan, jobs=1, seconds=3 * plan.seconds)
+            one = len(warm_campaign(alone, "lean", options.warm_up)[0]) / alone.seconds
+        times = rates["lean"] / one
+        figure("lean, 1 core", f"{one:.2f} a second")
         goal = 13 / 16 * len(cores)
         met &= figure(
             f"{len(cores)} cores against one", f"{times:.1f} times", f"at least {goal:g}", times >= goal
