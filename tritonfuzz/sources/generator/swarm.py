@@ -165,7 +165,7 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
         ),
         lanes=min(4096, 32 * warps * choices.pick((8, 16, 16, 32))),
         # Much crashes the compiler with several CTAs, and a kernel that does not compile does not run.
-        length=choices.integer(3, 9) if clustered else choices.integer(6, 22),
+        length=choices.integer(3, 9) if clustered else choices.integer(6, 20),
         grid=choices.weighted(_GRIDS),
         options=options,
     )

@@ -76,7 +76,7 @@ def _relied_on(k: Kernel, x: Value) -> Value | None:
 @rule(9)
 def row_starts(k: Kernel) -> Value | None:
     """Plain columns after computed starts. The width of a vector rests on what divides each start."""
-    shape = full_rows(k, k.swarm.lanes)
+    shape = full_rows(k, k.swarm.lanes // 2)
     starts = started(k, shape[0]) if k.chance(0.3) else ramp(k, shape[0])
     for _ in range(k.pick((1, 1, 2))):
         starts = k.let(stepped(k, starts, shape[:1], 0, k.pick(("", "", "by groups"))), "ix")
