@@ -39,9 +39,9 @@ class Altered:
     def __getattr__(self, name):
         return getattr(self._workers, name)
 
-    def interpret(self, case):
+    def interpret(self, case, seconds=None):
         program = case.program.parse(case.program.text.replace(self._old, self._new))
-        return self._workers.interpret(replace(case, program=program))
+        return self._workers.interpret(replace(case, program=program), seconds)
 
 
 def interpreted(case, workers, profile):

@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..case import Alias, Buffer, Case, Role, Scalar, site_of
+from ..case import Alias, Buffer, Case, Scalar, site_of
 from ..case.image import Image
 from ..case.program import Edit
 from ..case.syntax import changed, expression, statements
@@ -145,7 +145,23 @@ class Readings:
 
 
 def time_pair(workers: Workers, target: Target, first: Case, second: Case, moved: int = 0) -> Timing:
-    """Both cases must be valid. `moved` is the bytes that one reads and writes. Raises `Untimed`."""
+    """Both cases must be valid. `moved` is the bytes that one reads and writes. Raises `Untimed`.
+
+    A gap must show again in a second measurement, in which the two change places.
+    """
+    timing = _time_once(workers, target, first, second, moved)
+    if timing.confirms or timing.swapped.confirms:
+        again = _time_once(workers, target, second, first, moved).swapped
+        pairs = zip(timing.samples, again.samples, strict=True)
+        return replace(timing, samples=tuple(min(pair, key=_gap) for pair in pairs))
+    return timing
+
+
+def _gap(samples: Samples) -> tuple[bool, float]:
+    return samples.slower or samples.swapped.slower, max(samples.ratio, 1 / samples.ratio)
+
+
+def _time_once(workers: Workers, target: Target, first: Case, second: Case, moved: int) -> Timing:
     readings = measure(workers, target, [first, second], moved)
     ours, theirs = readings.seconds
     samples = (Samples(inputs, ours[inputs], theirs[inputs]) for inputs in INPUT_MASKS)
@@ -185,8 +201,7 @@ def measure(
         outcome = workers.compile(scaled, target, for_launch=True, routine=True)
         if outcome.status is not Status.OK:
             raise Untimed(f"it does not compile with the grid repeated ({_headline(outcome.message)})")
-        restores = any(buffer.role is Role.BOTH for buffer in case.launch.buffers.values())
-        kernels.append(request_for([scaled]) | {"restores": restores})
+        kernels.append(request_for([scaled]))
     reply = workers.call_device(
         {
             "job": "timing",

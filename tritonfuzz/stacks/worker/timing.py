@@ -57,12 +57,13 @@ class _Clock:
 class _Side:
     """One kernel, whose last argument says which inputs each copy of the grid reads."""
 
-    def __init__(self, request: dict[str, Any], device: Any, most: int) -> None:
+    def __init__(self, request: dict[str, Any], shared: Any, most: int) -> None:
+        """Where memory lies must favour no side, so all take turns in the `shared` one."""
         self._request, self._launch = request, request["launches"][0]
         self._kernel = load_kernel(request)
         image = torch.frombuffer(bytearray(self._launch["memory"]), dtype=torch.uint8)
-        self._image = image.to(device, copy=True).view(torch.int64)
-        self._memory = self._image.repeat(most, 1)
+        self._image = image.to(shared.device, copy=True).view(torch.int64)
+        self._memory = shared[: most * len(self._image)].view(most, -1)
         flat = self._memory.view(-1).view(torch.uint8)
         self._arguments = [
             flat[a[1] :].view(getattr(torch, a[0])) if isinstance(a, tuple) else a
@@ -70,8 +71,7 @@ class _Side:
         ]
 
     def measure(self, clock: _Clock, copies: int, input_mask: int) -> Callable[[], float]:
-        if self._request["restores"]:
-            self._memory[:copies] = self._image
+        self._memory[:copies] = self._image
         x, y, z = self._launch["grid"]
         launch, options = self._kernel[x, y, z * copies], self._request["options"]
         return clock.measure(lambda: launch(*self._arguments, input_mask, **options))
@@ -104,9 +104,10 @@ def _release(device: Any) -> None:
 def _time(request: dict[str, Any], device: Any) -> dict[str, Any]:
     clock, masks = _Clock(device), request["input_masks"]
     most = min(request["copies"], 2) if device.type == "cpu" else request["copies"]
-    sides = []
+    longest_image = max(len(each["launches"][0]["memory"]) for each in request["sides"])
+    shared, sides = torch.empty(most * longest_image // 8, dtype=torch.int64, device=device), []
     for each in request["sides"]:
-        sides.append(_Side(each, device, most))
+        sides.append(_Side(each, shared, most))
         # Triton reads the source when it compiles, and the next kernel takes this one's place.
         sides[-1].measure(clock, 1, masks[0])()
 
@@ -125,7 +126,7 @@ def _time(request: dict[str, Any], device: Any) -> dict[str, Any]:
             for index in sorted(range(len(sides)), reverse=bool(number % 2)):
                 row[index].append(sides[index].measure(clock, copies, mask))
     samples = [[[read() for read in side] for side in row] for row in readings]
-    del sides[:]
+    del sides[:], shared
     half = max(request["moved"] * copies // 16, 1)
     source, target = torch.empty((2, min(half, 1 << 25)), dtype=torch.int64, device=device)
     plain = [clock.measure(lambda: target.copy_(source)) for _ in range(_LEAST_ROUNDS)]
