@@ -3,11 +3,12 @@
 A default campaign runs as a user would start it. Memory is the proportional set size of all its processes;
 disk is its whole folder, with Triton's cache, less the findings. Each figure is the median of the samples
 in the tenth of the run that ends at its mark. Flat means that the second is at most 1.25 times the first,
-plus 32 MB. The folder is kept if --out names it.
+plus 32 MB. The folder is kept if --out names it. Other options go to `tritonfuzz run`.
 """
 
 import argparse
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -52,14 +53,20 @@ def main(argv: Sequence[str]) -> int:
     )
     parser.add_argument("--scale", type=float, default=1.0, metavar="F", help="of both marks")
     parser.add_argument("--out", type=Path)
+    parser.add_argument("--seconds", type=float, default=math.inf, help="after which the last sample serves")
     options, rest = parser.parse_known_args(argv)
     marks, samples = [round(mark * options.scale) for mark in (1000, 10_000)], []
+    end = time.time() + options.seconds
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.out or Path(scratch)
         command = [sys.executable, "-m", "tritonfuzz", "run", "--time", "24h", "--out", folder, *rest]
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
             try:
-                while process.poll() is None and (not samples or samples[-1][0] < marks[1]):
+                while (
+                    process.poll() is None
+                    and time.time() < end
+                    and (not samples or samples[-1][0] < marks[1])
+                ):
                     time.sleep(2)
                     sizes = memory(process), disk(folder, without="findings"), disk(folder / ".cache")
                     samples.append((int(count(folder, "variants")), *sizes))
@@ -73,13 +80,13 @@ def main(argv: Sequence[str]) -> int:
                 stopping = time.time()
         figure("from SIGTERM to its end", f"{time.time() - stopping:.1f} s")
         summary = json.loads((folder / "summary.json").read_bytes())
-    if samples[-1][0] < marks[1]:
+    if samples[-1][0] <= marks[0]:
         raise CannotRun(f"The campaign ended after {samples[-1][0]} variants.")
+    met, marks[1] = samples[-1][0] >= marks[1], min(marks[1], samples[-1][0])
     figure(
         "campaign",
         f"{summary['variants']:,} variants in {summary['seconds']:.0f} s",
     )
-    met = True
     for column, name in enumerate(("memory", "disk", "of which the cache"), 1):
         first, last = (_near(samples, mark, column) for mark in marks)
         value = f"{first:,.0f} MB, then {last:,.0f} MB"

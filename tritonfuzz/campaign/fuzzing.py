@@ -22,7 +22,7 @@ _INTERPRETER_SHARE = {True: 0.12, False: 0.4}
 _MOST_STATEMENTS = 80
 """Of a case that is mutated further, or generations of them would grow without end."""
 _AUDIT_SHARE = 0.01
-_JAX_START_SECONDS = 2
+_JAX_START_SECONDS = 6
 
 
 class Fuzzer:
