@@ -70,3 +70,12 @@ def test_the_folder_of_a_check_is_not_taken_for_a_campaign(tmp_path):
     with pytest.raises(CannotRun, match="results of `check`"), open_store(tmp_path):
         pass
     assert [file.name for file in tmp_path.iterdir()] == ["summary.json"]
+
+
+def test_a_large_report_does_not_leave_the_store_large(tmp_path):
+    with open_store(tmp_path) as store:
+        store.put_file("findings/a/before.ir", bytes(20 * 2**20))
+        for count in range(3):
+            store.set(count=count)
+            store.commit()
+        assert sum(file.stat().st_size for file in tmp_path.glob(f"{FILE}*")) < 6 * 2**20

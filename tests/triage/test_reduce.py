@@ -4,6 +4,7 @@ import re
 import threading
 import time
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -19,6 +20,7 @@ from tritonfuzz.sources.generator import generate
 from tritonfuzz.stacks import Target
 from tritonfuzz.triage import Budget, Signature, Suspect
 from tritonfuzz.triage.investigate import reduce
+from tritonfuzz.triage.problem import Problem
 
 CRASH = Identity(Kind.COMPILE_CRASH, "Pass", "Pass.cpp: Assertion `planted' failed")
 OTHER = Identity(Kind.COMPILE_CRASH, "Pass", "Pass.cpp: Assertion `another' failed")
@@ -185,3 +187,13 @@ def test_generated_kernels_become_short_and_stay_valid(dialect, pattern, seed):
     survey(small, dialect)
     evaluate(small, dialect)
     assert re.search(pattern, small.program.text) and len(small.program.statements) <= 8
+
+
+def test_a_wrong_result_is_not_reduced_to_a_kernel_with_a_zero_divisor():
+    def dividing(divisor):
+        body = f"i = tl.arange(0, 4)\n    tl.store(out + i, 9 % ({divisor}))"
+        return case(f"@triton.jit\ndef k(out):\n    {body}", out=writes("int32", 4))
+
+    failure = Failure(Identity(Kind.WRONG_RESULT), dividing("i + 2"), TARGET)
+    problem = Problem(SimpleNamespace(dialect=Dialect()), failure, Budget(time.time()))
+    assert problem.valid(dividing("i + 1")) and not problem.valid(dividing("i"))

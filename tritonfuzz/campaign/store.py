@@ -20,6 +20,14 @@ from .summary import Listed
 FORMAT = 2
 FILE = "campaign.sqlite"
 
+_PRAGMAS = """
+PRAGMA auto_vacuum = FULL;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA journal_size_limit = 4194304;
+"""
+"""A large report passes through the file, and must not leave it or its log that large."""
+
 _MIGRATIONS = (
     """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT);
@@ -80,7 +88,7 @@ class Store:
             raise CannotRun(
                 f"{folder} holds a campaign of format {version}, and this version reads up to {FORMAT}."
             )
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        database.executescript(_PRAGMAS)
         if steps := "".join(_MIGRATIONS[version:]):
             database.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")
         self._added: set[str] = set()

@@ -10,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from ..case import Case, site_of
 from ..errors import CannotRun
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
@@ -137,11 +139,11 @@ class Problem:
             evaluation = evaluate(case, self.dialect, steps=4 * self.evaluation.steps + 1000)
         except Unevaluable:
             return None
-        return (
-            None
-            if self._launches and (relies_on_custom(evaluation) or not evaluation.written_lanes)
-            else evaluation
-        )
+        if not self._launches:
+            return evaluation
+        # A zero divisor in lanes that are not compared would still let a maintainer close the report.
+        spoilt = _has_undefined_lanes(evaluation) and not _has_undefined_lanes(self.evaluation)
+        return None if spoilt or relies_on_custom(evaluation) or not evaluation.written_lanes else evaluation
 
     def hardened(self, case: Case, evaluation: Evaluation) -> Case:
         return harden(case, evaluation, self.dialect) if self._launches else case
@@ -193,3 +195,7 @@ class Problem:
             ):
                 self.others.setdefault(failure.identity, failure)
         return None
+
+
+def _has_undefined_lanes(evaluation: Evaluation) -> bool:
+    return any(np.isinf(output.bound[output.written]).any() for output in evaluation.outputs.values())

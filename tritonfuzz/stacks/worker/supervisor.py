@@ -25,8 +25,8 @@ from .cache import use_folder
 from .kernels import STAGE_MARK, describe_error
 
 _LOG_BYTES = 60_000
-_REQUESTS_PER_CHILD = 2_000
-"""Compilers and drivers leak a little with each kernel."""
+_REQUESTS_PER_CHILD = {"compiler": 200, "interpreter": 500, "device": 2_000}
+"""Each leaks a little with every kernel. A new compiler costs a fork, and a new device worker a context."""
 _LEAK_BYTES = 400 * 2**20
 """A child that has grown this much since its first request is replaced too."""
 _WATCH_SECONDS = 0.2
@@ -61,7 +61,7 @@ def main(encoded: str) -> None:
             request = pickle.loads(host.recv_bytes())
             child = child or _Child(role, host)
             reply = child.call(request)
-            if reply.pop("retire", False) or child.is_worn():
+            if reply.pop("retire", False) or child.is_worn(_REQUESTS_PER_CHILD[settings["role"]]):
                 child.kill()
                 child = None
             _send(host, reply)
@@ -123,9 +123,9 @@ class _Child:
             sys.exit()
         return ""
 
-    def is_worn(self) -> bool:
+    def is_worn(self, requests: int) -> bool:
         if self._served % 20 != 1:
-            return self._served >= _REQUESTS_PER_CHILD
+            return self._served >= requests
         resident = _resident_bytes(self._pid)
         self._first_bytes = self._first_bytes or resident
         return resident > self._first_bytes + _LEAK_BYTES
