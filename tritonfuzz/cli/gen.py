@@ -20,7 +20,7 @@ from .options import (
 @click.command()
 @click.option("--count", type=click.IntRange(min=1), default=10, show_default=True)
 @click.option(
-    "--seed", type=int, default=0, show_default=True, help="A campaign with this seed runs the same cases."
+    "--seed", type=int, default=0, show_default=True, help="An unguided campaign with it runs the same cases."
 )
 @click.option("--out", type=FOLDER, required=True)
 @source_option
