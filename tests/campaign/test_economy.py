@@ -49,11 +49,12 @@ def test_a_routine_compile_stops_at_ir_that_was_seen_and_at_no_other(workers):
     assert status(COPY.format("x * 78")) is status(respelt, routine=False) is Status.OK
 
 
-def test_forgetting_leaves_no_kernel_on_the_disk(workers):
-    workers.compile(copying(COPY.format("x * 79")), "cuda:90")
-    assert list(workers.cache.rglob("kernel.cubin"))
-    workers.forget()
-    assert not list(workers.cache.rglob("kernel.*"))
+def test_forgetting_leaves_no_kernel_on_the_disk():
+    with Workers(Stack()) as workers:
+        workers.compile(copying(COPY.format("x * 79")), "cuda:90")
+        assert list(workers.cache.rglob("kernel.cubin"))
+        workers.forget()
+        assert not list(workers.cache.rglob("kernel.*"))
 
 
 def test_a_compile_that_eats_memory_is_stopped_and_counts_as_a_hang(profile):
