@@ -18,7 +18,7 @@ from ..errors import CannotRun
 from ..stacks import Profile
 from .node import Node
 from .plan import Plan, Reporter
-from .tasks import Ended, Task, drained
+from .tasks import Ended, Task, drained, tasks_in_hand
 
 _POLL_SECONDS = 0.05
 _SILENCE_SECONDS = 60
@@ -140,7 +140,7 @@ class Cluster:
             ]
         self._jobs.pop(id, None)
         for task_id in held:
-            self._results.put(Ended(task_id, 0, None))
+            self._results.put(Ended(task_id, None))
         if problem:
             self._problem = problem
             self._results.put(f"The machine {name} is out: {problem}")
@@ -176,7 +176,7 @@ class Cluster:
         while not self._closed.is_set():
             tasks: list[Task] = []
             with suppress(queue.Empty):
-                while len(held) < jobs + max(1, jobs // 4):
+                while len(held) < tasks_in_hand(jobs):
                     tasks.append(self._backlog.get_nowait())
                     held[tasks[-1].id] = tasks[-1]
             results = self._ray.get(actor.exchange.remote(tasks), timeout=_SILENCE_SECONDS)

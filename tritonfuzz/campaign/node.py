@@ -122,9 +122,8 @@ class Node:
         deaths = 0
         try:
             while (task := self._backlog.get()) and not self._closed:
-                started = time.time()
                 done = self._perform(self._runners[number], task)
-                self._results.put(Ended(task.id, time.time() - started, done))
+                self._results.put(Ended(task.id, done))
                 deaths = 0 if done else deaths + 1
                 if deaths >= _DEATHS_IN_A_ROW:
                     raise CannotRun(

@@ -12,11 +12,12 @@ from typing import Protocol
 
 from ..choices import SeededChoices
 from ..errors import CannotRun
+from ..files import write_whole
 from ..oracle import Kind, Lane
 from ..oracle.verdict import lanes_in_use
 from . import grouping
 from .cluster import Cluster
-from .disk import require_space, write_whole
+from .disk import require_space
 from .guidance import Guidance
 from .indices import Indices
 from .node import Node
@@ -26,7 +27,7 @@ from .saved import saved_cases
 from .steering import Steering
 from .store import Store, open_store
 from .summary import Listed, Summary
-from .tasks import Done, Ended, Fuzz, Pool, Task, Triage
+from .tasks import Done, Ended, Fuzz, Pool, Task, Triage, tasks_in_hand
 from .variants import Guide
 
 _TICK_SECONDS = 0.25
@@ -135,9 +136,8 @@ class _Campaign:
         self._listener.progress(self._summary())
 
     def _supply(self) -> None:
-        """A few more tasks than there are runners, so that the next is always at hand."""
         jobs = max(self._pool.jobs, 1)
-        while len(self._running) < jobs + max(1, jobs // 4):
+        while len(self._running) < tasks_in_hand(jobs):
             fuzzing = time.time() < self._pacing.end and not self._indices.exhausted
             busy = [id for id in self._running if isinstance(id, str)]
             task = self._pacing.next(busy, jobs, fuzzing) or (self._fuzz() if fuzzing else None)

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CannotRun
+from ..files import write_whole
 from ..triage import Signature, Suspect
-from .disk import write_whole
 from .summary import Listed
 
 FORMAT = 2
@@ -121,6 +121,7 @@ class Store:
             if data is None:
                 (self._folder / path).unlink(missing_ok=True)
             else:
+                (self._folder / path).parent.mkdir(parents=True, exist_ok=True)
                 write_whole(self._folder / path, data)
         if files:
             self._database.execute("DELETE FROM files")

@@ -73,7 +73,6 @@ class Done:
 @dataclass(frozen=True)
 class Ended:
     id: int | str
-    seconds: float
     done: Done | None
     """None if its runner or its machine was lost."""
 
@@ -91,6 +90,11 @@ class Pool(Protocol):
 
     def finished(self, timeout: float) -> list[Ended]:
         """Waits that long for the first. Raises `CannotRun` if no task can run any more."""
+
+
+def tasks_in_hand(jobs: int) -> int:
+    """A few more than there are runners, so that the next is always at hand."""
+    return jobs + max(1, jobs // 4)
 
 
 def drained(results: queue.SimpleQueue[T], timeout: float) -> list[T]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ..errors import CannotRun
+from ..files import write_whole
 
 FORMAT = 1
 FILE = "nightly.json"
@@ -50,6 +51,4 @@ class Ledger:
             ) from error
 
     def save(self, state: Path) -> None:
-        staged = state / f".{FILE}"
-        staged.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n", encoding="utf-8")
-        staged.replace(state / FILE)
+        write_whole(state / FILE, (json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n").encode())

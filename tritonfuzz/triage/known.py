@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CannotRun
+from ..files import write_whole
 from ..oracle import Identity, Judge, Kind
 from ..reference import Unevaluable, evaluate
 from .finding import Suspect
@@ -48,9 +49,7 @@ def listed_bugs(path: Path) -> list[KnownBug]:
 def mark_known(path: Path, suspect: Suspect, link: str) -> None:
     bugs = {bug.suspect.signature.id: bug for bug in [*listed_bugs(path), KnownBug(link, suspect)]}
     entries = [{"id": id, "link": bug.link, "finding": bug.suspect.dump()} for id, bug in bugs.items()]
-    staged = path.with_name(f".{path.name}")
-    staged.write_text(json.dumps({"format": FORMAT, "bugs": entries}, indent=1) + "\n", encoding="utf-8")
-    staged.replace(path)
+    write_whole(path, (json.dumps({"format": FORMAT, "bugs": entries}, indent=1) + "\n").encode())
 
 
 def _entries(path: Path) -> Any:
