@@ -1,0 +1,1 @@
+"""Calls: functions that are not inlined, helpers specialised twice, and kinds of kernel argument."""

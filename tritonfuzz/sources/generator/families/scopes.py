@@ -1,0 +1,1 @@
+"""What names mean across blocks, and how often and in which order expressions are evaluated."""
