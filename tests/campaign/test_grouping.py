@@ -63,6 +63,15 @@ def test_a_frequent_kind_does_not_keep_a_rare_one_waiting(store):
     assert grouping.next_waiting(store, (), explained_too=False).signature == ASSERTION
 
 
+def test_the_hits_of_the_least_trusted_finding_are_reduced_first(store):
+    for name in ("scan", "softmax"):
+        admit(store, wrong(name))
+        settle_next(store, wrong(name))
+    admit(store, wrong("softmax", "where"), wrong("scan", "where", "flip"))
+    waiting = grouping.next_waiting(store, (), True, trust=lambda finding: finding.id == wrong("softmax").id)
+    assert waiting.counted_for == wrong("scan").id
+
+
 def test_a_common_operation_explains_nothing(store):
     steering = Steering()
     for number in range(100):

@@ -51,6 +51,7 @@ def test_invalid_ir_is_one_cause_whichever_operation_shows_it():
     ("log", "words"),
     [
         ("LLVM ERROR: Cannot select: 0x55d0c8: v2bf16 = fsin", "Cannot select"),
+        ("k.py:3: error: 'tt.print' op has no predicate\nLLVM ERROR: Fatal pipeliner error", "tt.print"),
         ("odd layout\nUNREACHABLE executed at /build/lib/Layout.cpp:88!", "odd layout Layout.cpp"),
         ("ptxas /tmp/k.ptx, line 40; error   : Arguments mismatch for instruction 'mov'", "Arguments mism"),
         ("terminate called after throwing 'std::out_of_range'\n  what():  map::at", "map::at"),
@@ -66,6 +67,7 @@ def test_a_fatal_line_is_the_cause(log, words):
     [
         f"kernel.py:7:8: error: Unsupported conversion from f8E5M2 to f64\n{PIPELINE}",
         f"kernel.py:7:8: error: a scan over this layout is not yet supported\n{PIPELINE}",
+        f"kernel.py:7:8: error: pack size must be a divisor of the number of elements\n{PIPELINE}",
         "ptxas fatal   : Register allocation failed with register count of '255'",
     ],
 )

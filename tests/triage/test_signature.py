@@ -43,6 +43,26 @@ def test_other_operations_or_another_pass_change_the_id():
     assert len(ids) == 3
 
 
+def test_wrong_results_of_one_family_are_told_apart_by_what_else_they_need():
+    forms = (
+        "tl.atomic_add(out + i, 1.0)",
+        "tl.sum(tl.sum(i[:, None] * i[None, :], 0), 0)",
+        "tl.sum(i, 0)",
+        "tl.argmax(i, 0)",
+        "tl.full([8], -0.0, tl.float32)",
+        "tl.full([8], 1e-50, tl.float64)",
+        "tl.full([8], 1.5, tl.float32)",
+    )
+    ids = {Signature(WRONG, features_of(form)).id for form in forms} | {wrong("atomic", "a mask").id}
+    assert len(ids) == len(forms) + 1
+
+
+def test_only_the_first_qualifier_of_a_kind_counts_and_none_for_a_crash():
+    assert wrong("atomic", "a mask", "floats").essential == ["atomic", "a mask"]
+    assert wrong("scan", "a mask", "nested loops").id == wrong("scan").id
+    assert crash("", "dot", "several dots").id == crash("", "dot").id
+
+
 def test_a_cure_by_a_layout_pass_does_not_change_the_id():
     blames = ("TritonGPUCoalesce", "TritonGPURemoveLayoutConversions", "LLVM")
     assert len({wrong("scan", blamed=blamed).id for blamed in blames}) == 1

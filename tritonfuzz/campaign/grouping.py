@@ -5,9 +5,11 @@ matter, it also waits, last in line, to be reduced: it may prove to be another b
 """
 
 import json
+import math
 from collections import Counter
-from collections.abc import Collection, Container
+from collections.abc import Callable, Collection, Container
 from dataclasses import replace
+from functools import cache
 
 from ..oracle import Lane
 from ..triage import Signature, Suspect
@@ -64,8 +66,10 @@ def next_waiting(
     explained_too: bool,
     lanes: Container[str] = tuple(Lane),
     unlike_only: bool = False,
+    trust: Callable[[Listed], float] = lambda finding: 0,
 ) -> Waiting | None:
-    """Unexplained failures first; among them, the kind with the fewest findings; then the simplest.
+    """Unexplained failures first, then those of the finding whose hits earn the least `trust`; among them,
+    the kind with the fewest findings; then the simplest.
 
     An earlier run may have left failures of other `lanes`. `unlike_only` asks for a kind with no finding.
     """
@@ -77,7 +81,9 @@ def next_waiting(
         wanted = (explained_too or not waiting.counted_for) and identity.kind.lane in lanes
         return wanted and waiting.key not in busy and not (unlike_only and seen[identity])
 
-    def rank(waiting: Waiting) -> tuple[int, ...]:
-        return bool(waiting.counted_for), seen[waiting.signature.identity], len(waiting.signature.features)
+    trusted = cache(lambda id: trust(store.findings[id]) if id else -math.inf)
+
+    def rank(waiting: Waiting) -> tuple[float, ...]:
+        return trusted(waiting.counted_for), seen[waiting.signature.identity], len(waiting.signature.features)
 
     return min(filter(is_free, store.waiting.values()), key=rank, default=None)

@@ -102,7 +102,7 @@ class _Campaign:
         ]
         if not lanes:
             raise CannotRun("This stack has only its interpreter, so --no-interpreter leaves nothing to run.")
-        self._pacing = Pacing(plan, store, lanes)
+        self._pacing = Pacing(plan, store, self._steering, lanes)
         self._running: dict[int | str, Task] = {}
         self._failures: Counter[int | str] = Counter()
         for bug in plan.known:

@@ -35,6 +35,11 @@ class Steering:
         outcomes = self._outcomes(signature.essential)
         return len(outcomes) <= _RARE * len(self._recent) or sum(outcomes) >= _USUALLY * len(outcomes)
 
+    def failure_rate(self, signature: Signature) -> float:
+        """Of the recent variants that hold its trigger."""
+        outcomes = self._outcomes(signature.essential)
+        return (sum(outcomes) + 1) / (len(outcomes) + 2)
+
     def avoided(self, signatures: Iterable[Signature]) -> tuple[frozenset[str], ...]:
         """The triggers that fail so often that more of them would only hide other bugs."""
         if self._notes >= 20:

@@ -15,7 +15,8 @@ _FATAL = (
 )
 _DIAGNOSTIC = re.compile(r"\berror: (?!Failures have been detected)(.*)")
 _REFUSAL = re.compile(
-    r"unsupported|not (currently |yet )?(supported|implemented)|only support|does ?n[o']t support|\bNYI\b",
+    r"unsupported|not (currently |yet )?(supported|implemented)|only support|does ?n[o']t support|\bNYI\b"
+    r"|pack size must be",
     re.I,
 )
 _BEYOND_TARGET = re.compile(
@@ -56,6 +57,9 @@ def diagnose(outcome: Outcome) -> Diagnosis:
     for pattern in _FATAL:
         if found := pattern.search(text):
             headline = " ".join(filter(None, found.groups()))
+            # The pipeliner ends all its complaints with the same words.
+            if headline.endswith("pipeliner error") and (complaint := _DIAGNOSTIC.search(text)):
+                headline = complaint[1]
             return Diagnosis(place, headline, generalise(headline), bool(_BEYOND_TARGET.search(headline)))
     if outcome.status is Status.ERROR:
         found = _DIAGNOSTIC.search(text)
@@ -73,7 +77,7 @@ def generalise(message: str) -> str:
     while count:
         message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\([^()]*\)", "", message)
     message = re.sub(
-        r"[@%#!]\S+|'\.\w+'|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|(?<![A-Za-z_])-?\d+(\.\d+)?",
+        r"[@%#!]\S+|'\.\w+'|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float|dim)\d+\w*|(?<![A-Za-z_])-?\d+(\.\d+)?",
         "_",
         message,
     )

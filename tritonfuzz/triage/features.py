@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from ..case import Case, site_of
 from ..reference import Call, Facts
+from . import qualifiers
 from .size import is_literal, is_ramp
 
 _FAMILIES = {
@@ -61,6 +62,7 @@ def essential(features: frozenset[str]) -> list[str]:
 
     Reduction leaves some scaffolding, and not the same each time, so only the most telling tier counts.
     """
+    features -= qualifiers.ALL
     if _FILL in features:
         return [_FILL]
     if features & _DISTINCTIVE:
@@ -70,7 +72,7 @@ def essential(features: frozenset[str]) -> list[str]:
 
 
 def features(case: Case, facts: Facts) -> frozenset[str]:
-    return frozenset(filter(None, _features(case, facts)))
+    return frozenset(filter(None, _features(case, facts))).union(qualifiers.qualifiers(case, facts))
 
 
 def _features(case: Case, facts: Facts) -> Iterator[str]:

@@ -71,11 +71,25 @@ class Recogniser:
     def __init__(self, bugs: Sequence[KnownBug], judge: Judge) -> None:
         self._bugs, self._judge = bugs, judge
         self._failures: dict[tuple[int, str], Identity | None] = {}
+        self._signatures: dict[int, Signature] = {}
 
     def link(self, found: Suspect) -> str:
         """Where the bug is recorded; empty if it is new."""
-        alike = (bug for bug in self._bugs if _resembles(bug.suspect.signature, found.signature))
+        alike = (bug for bug in self._bugs if _resembles(self._signature(bug, found), found.signature))
         return next((bug.link for bug in alike if self._fails_as(bug, found) == found.signature.identity), "")
+
+    def _signature(self, bug: KnownBug, found: Suspect) -> Signature:
+        """With the features that this version reads from its case, where those decide."""
+        stored = bug.suspect.signature
+        if stored.identity.kind is not found.signature.identity.kind or stored.decisive:
+            return stored
+        if id(bug) not in self._signatures:
+            try:
+                current = Signature.of_reduced(bug.suspect.failure, self._judge.dialect, stored.blamed)
+            except Unevaluable:
+                current = stored
+            self._signatures[id(bug)] = current
+        return self._signatures[id(bug)]
 
     def _fails_as(self, bug: KnownBug, found: Suspect) -> Identity | None:
         key, case = (id(bug), str(found.target)), bug.suspect.variant.case

@@ -41,6 +41,7 @@ _ROUND: tuple[Pass, ...] = (
     statements.run_one_program,
     expressions.load_recorded_values,
     expressions.load_unpacked_values,
+    statements.discard_results,
     statements.simplify_stores,
     launch.shrink_tiles,
     inlining.inline_trivial_variables,

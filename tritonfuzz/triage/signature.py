@@ -10,6 +10,7 @@ from typing import Any
 from ..oracle import Failure, Identity, Kind, Lane
 from ..oracle.diagnosis import INVALID_IR
 from ..reference import Dialect, survey
+from . import qualifiers
 from .dead_code import without_dead_code
 from .features import CONTROL, OPTIONS, essential, features
 from .passes.statements import only_writing
@@ -53,7 +54,10 @@ class Signature:
 
     @property
     def essential(self) -> list[str]:
-        return essential(self.features)
+        families = essential(self.features)
+        if self.identity.kind.lane is not Lane.DEVICE or OPTIONS.intersection(families):
+            return families
+        return families + qualifiers.chosen(families, self.features)
 
     @property
     def well_blamed(self) -> bool:

@@ -121,6 +121,14 @@ def unwrap_control_flow(problem: Problem) -> None:
         any(problem.attempt(problem.case.edited({site_of(node): edit})) for edit in replacements)
 
 
+def discard_results(problem: Problem) -> None:
+    """`x = call(...)` as `call(...)`, where the call writes memory and nothing reads `x`."""
+    for node in problem.each(ast.Assign):
+        if isinstance(node.value, ast.Call) and not writes(node) & reads(problem.case.program.tree):
+            bare = statements("CALL", CALL=node.value)
+            problem.attempt(problem.case.edited({site_of(node): bare}))
+
+
 def simplify_stores(problem: Problem) -> None:
     """Turns a store or an atomic into a plain store of its value to an output of its own."""
     for statement in problem.each(ast.Expr):

@@ -1,0 +1,118 @@
+"""What tells apart wrong results that need the same family of operations.
+
+A crash has a message, but two wrong dots have only their kernels. Reduction tries to do without most of what
+is named here, so what is left of it is likely to matter.
+"""
+
+import ast
+import math
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from ..case import Case, dtypes, site_of
+from ..reference import Call, Facts
+
+_BY_FAMILY = {
+    "atomic": [("its old value", "a mask", "floats")],
+    "dot": [
+        ("several dots",),
+        ("a joined operand", "a transposed operand"),
+        ("a batch",),
+        ("int8 operands", "float8 operands", "float64 operands"),
+    ],
+    "reduction": [("several reductions", "a combiner", "an index")],
+    "scan": [("a combiner",)],
+    "reverse scan": [("a combiner",)],
+    "loop": [("nested loops", "while")],
+    "helper": [("noinline", "several calls", "several returns")],
+    "load with other": [("a tile as other",)],
+    "integer cast": [("a pointer cast",)],
+}
+"""Of each tuple, the first that a kernel has counts."""
+_LITERALS = ("a negative zero", "an infinite or NaN literal", "a literal beyond 32 bits")
+_REDUCTIONS = {"reduce", "sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce_or"}
+_OPERANDS = {dtypes.int8: "int8 operands", dtypes.float64: "float64 operands"}
+
+ALL = frozenset(_LITERALS).union(*(group for groups in _BY_FAMILY.values() for group in groups))
+
+
+def chosen(families: Collection[str], features: frozenset[str]) -> list[str]:
+    """The qualifiers among a kernel's features that bear on its essential families."""
+    groups = [group for family in families for group in _BY_FAMILY.get(family, ())] or [_LITERALS]
+    firsts = (next((name for name in group if name in features), "") for group in groups)
+    return list(dict.fromkeys(filter(None, firsts)))
+
+
+def qualifiers(case: Case, facts: Facts) -> Iterator[str]:
+    yield from _of_dots(facts)
+    yield from _of_syntax(case, facts)
+    if sum(1 for _ in facts.calls_to(_REDUCTIONS)) > 1:
+        yield "several reductions"
+    for call in facts.calls.values():
+        yield from _of_call(call, case, facts)
+
+
+def _of_dots(facts: Facts) -> Iterator[str]:
+    dots = list(facts.calls_to({"dot"}))
+    if len(dots) > 1:
+        yield "several dots"
+    if dots and any(facts.calls_to({"join", "interleave", "cat"})):
+        yield "a joined operand"
+    if dots and any(facts.calls_to({"trans", "permute"})):
+        yield "a transposed operand"
+    for tile in filter(None, (facts.tile(call.arguments["input"]) for call in dots)):
+        if math.prod(tile.shape[:-2]) > 1:
+            yield "a batch"
+        if tile.dtype.is_fp8 or tile.dtype in _OPERANDS:
+            yield _OPERANDS.get(tile.dtype, "float8 operands")
+
+
+def _of_call(call: Call, case: Case, facts: Facts) -> Iterator[str]:
+    if call.name.startswith("atomic"):
+        if not isinstance(next(iter(case.program.ancestors(call.site))), ast.Expr):
+            yield "its old value"
+        if "mask" in call.arguments:
+            yield "a mask"
+        if (result := facts.tile(call.node)) and result.dtype.is_float:
+            yield "floats"
+    elif call.name in ("reduce", "associative_scan"):
+        yield "a combiner"
+    elif call.name in _REDUCTIONS and (call.name.startswith("arg") or "return_indices" in call.arguments):
+        yield "an index"
+    elif call.name == "cast" and (result := facts.tile(call.node)) and result.dtype.is_pointer:
+        yield "a pointer cast"
+    elif (other := call.arguments.get("other")) and call.name == "load":
+        fill = facts.tile(other)
+        if fill and fill.shape:
+            yield "a tile as other"
+
+
+def _of_syntax(case: Case, facts: Facts) -> Iterator[str]:
+    program, called = case.program, []
+    for node in program.nodes:
+        match node:
+            case ast.For() | ast.While():
+                if isinstance(node, ast.While):
+                    yield "while"
+                if any(isinstance(outer, ast.For | ast.While) for outer in program.ancestors(site_of(node))):
+                    yield "nested loops"
+            case ast.keyword(arg="noinline"):
+                yield "noinline"
+            case ast.Call(func=ast.Name(id=name)) if name in program.functions:
+                called.append(name)
+            case ast.Call(func=ast.Name(id="float"), args=[ast.Constant(value=str())]):
+                yield "an infinite or NaN literal"
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=float(0.0))):
+                yield "a negative zero"
+            case ast.Constant(value=int() | float() as number) if _is_wide(number):
+                yield "a literal beyond 32 bits"
+            case ast.FunctionDef() if sum(isinstance(part, ast.Return) for part in ast.walk(node)) > 1:
+                yield "several returns"
+    if len(called) > len(set(called)):
+        yield "several calls"
+
+
+def _is_wide(number: float) -> bool:
+    with np.errstate(all="ignore"):
+        return abs(number) >= 2**31 if isinstance(number, int) else float(np.float32(number)) != number
