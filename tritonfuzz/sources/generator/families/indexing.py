@@ -6,13 +6,27 @@ A wrong inference shows where a thread holds several lanes, so these tiles are l
 from math import prod
 
 from ....case import dtypes
-from ..addresses import LARGEST, axis_ramp, contents, crowded, load, place, ramp, read, source, store, tile
-from ..algebra import by, cast, converted, integer, operate, select
+from ..addresses import (
+    LARGEST,
+    axis_ramp,
+    contents,
+    crowded,
+    held,
+    load,
+    place,
+    ramp,
+    read,
+    source,
+    store,
+    tile,
+    total,
+)
+from ..algebra import by, cast, combine, converted, integer, literal, operate, select
 from ..control import branch, looping
 from ..kernel import Kernel
 from ..operands import any_shape, any_type, condition, full_rows, small_scalar
 from ..rules import rule
-from ..values import Value, either, expanded
+from ..values import Value, either, expanded, spread
 from .ramps import compared, index, large_shape, started, stepped
 from .shapes import joined, moved, reshaped
 
@@ -127,6 +141,28 @@ def carried(k: Kernel) -> None:
 
 
 @rule(3)
+def in_groups(k: Kernel) -> Value | None:
+    """Neighbours read one address, so later arithmetic may be done once for them all. But a mask, its
+    `other` or a second operand may tell them apart."""
+    shape, dtype = large_shape(k), any_type(k)
+    lanes = axis_ramp(k, shape, len(shape) - 1)
+    groups = k.let(by(k, lanes, "//", k.pick((4, 2, 8, 16, shape[-1]))), "ix")
+    offsets = k.let(spread(total(groups, *(axis_ramp(k, shape, a) for a in range(len(shape) - 1))), shape))
+    domain = contents(k, dtype, 30)
+    at, x = source(k, dtype, domain, offsets), held("", dtype, shape, domain)
+    mask = k.let(k.pick((compared(k, groups), compared(k, groups), compared(k, lanes), condition(k))))
+    other = k.pick((load(k, dtype, shape, domain), cast(k, by(k, lanes, "%", 7), dtype)))
+    if k.chance(0.6):
+        x = either(f"tl.load({at}, mask={mask.text}, other={other.text})", x, other)
+    else:
+        x = select(mask, *k.choices.shuffled((k.let(read(k, at, dtype, shape, domain), "x"), other)))
+    x = k.let(x, "x")
+    if dtype.is_int and k.chance(0.3):
+        return _relied_on(k, converted(x, dtypes.int32))
+    return _finished(k, combine(k, k.pick(("+", "*", "maximum")), x, k.pick((x, literal(k, 3, dtype)))))
+
+
+@rule(3)
 def unflattened(k: Kernel) -> Value | None:
     """A flat index taken apart by `//` and `%` and put together with other strides."""
     lanes = k.swarm.lanes // k.pick((1, 2, 4))
@@ -154,7 +190,13 @@ def hinted(k: Kernel) -> Value | None:
     lanes, group = ramp(k, size), k.pick((4, 2, 8, 16))
     # Specialisation tells the compiler nothing about these values.
     start = k.scalar(*(group * n for n in (1, 3, 5, 7)), stem="start")
-    match k.pick(("start", "groups", "wrapped", "constant")):
+    match k.pick(("start", "groups", "wrapped", "constant", "rows")):
+        case "rows":
+            shape = full_rows(k, size)
+            rows = operate("*", axis_ramp(k, shape, 0), k.scalar(*(group * n for n in (17, 19, 33))))
+            x = k.let(total(rows, axis_ramp(k, shape, 1), start), "ix")
+            run = [1, min(group, shape[1])]
+            offsets = x.but(f"tl.max_contiguous(tl.multiple_of({x.text}, {run}), {run})")
         case "start":
             x = k.let(by(k, start, "+", 2 * group), "ix")
             offsets = operate("+", x.but(f"tl.multiple_of({x.text}, {group})"), lanes)

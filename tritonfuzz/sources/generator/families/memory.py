@@ -19,7 +19,7 @@ from ..addresses import (
     tile,
     total,
 )
-from ..algebra import below, by, combine, converted, integer, operate, predicate, select
+from ..algebra import below, by, combine, constant, converted, integer, operate, predicate, select
 from ..control import branch
 from ..kernel import Kernel
 from ..operands import any_shape, any_type, condition, mask_for, number, operand, whole
@@ -72,6 +72,10 @@ def masked_select(k: Kernel) -> Value:
     """A masked load that falls back on a tile, or that a `where` on the same mask or a similar one reads."""
     x = number(k, BLOCKS)
     mask = k.let(mask_for(k, x, Trust.CERTAIN) if k.chance(0.5) else lane_mask(k, x.shape))
+    if k.chance(0.15):
+        # One that is the same in all lanes, which the compiler may know.
+        fixed = constant(k.chance(0.5), dtypes.int1, x.shape)
+        mask = k.let(k.pick((fixed, spread(condition(k), x.shape), operate("&", mask, condition(k)))))
     domain, offsets = contents(k, x.dtype), tile(k, x.shape)
     at = source(k, x.dtype, domain, offsets)
     if k.chance(0.4):
@@ -132,7 +136,7 @@ def selected_pointers(k: Kernel) -> Value:
 
 @rule(4)
 def pointer_arithmetic(k: Kernel) -> Value:
-    """Offsets of several widths and signs, added one at a time to pointers that may then be rearranged."""
+    """Offsets of several widths and signs, added or subtracted one at a time. Pointers may then move."""
     dtype, shape = any_type(k), any_shape(k, (1, 2, 3), lanes=2048)
     terms = [tile(k, shape), k.scalar(*k.pick(((16, 0, 32), (-16, 48), (3, -2, 5))), stem="start")]
     terms.append(
@@ -151,11 +155,14 @@ def pointer_arithmetic(k: Kernel) -> Value:
         dtypes.uint16,
         dtypes.uint32,
     )
-    typed = [
-        converted(x, k.pick([t for t in widths if x.within(t.min, t.max)])) for x in k.choices.shuffled(terms)
-    ]
-    domain = contents(k, dtype)
-    at = k.let(Value(source(k, dtype, domain, *typed, reach=total(*terms)), dtypes.int64, shape, 0, 0), "ptr")
+    if k.chance(0.3):
+        terms.append(k.pick((by(k, terms[0], "&", 7), by(k, terms[0], "%", 129), k.scalar(16, 128, 0))))
+    typed = [converted(x, k.pick([t for t in widths if x.within(t.min, t.max)])) for x in terms]
+    domain, reach = contents(k, dtype), total(*terms[:3])
+    reach = operate("-", reach, terms[3]) if terms[3:] else reach
+    text = source(k, dtype, domain, *k.choices.shuffled(typed[:3]), reach=reach)
+    text = f"({text} - {typed[3].text})" if typed[3:] else text
+    at = k.let(Value(text, dtypes.int64, shape, 0, 0), "ptr")
     if k.chance(0.4):
         at = moved(k, at)
     return read(k, at.text, dtype, at.shape, domain)
