@@ -42,6 +42,16 @@ def test_a_diagnostic_is_the_same_for_other_shapes_and_types():
     assert one.cause != raised(log.format(7, 3, "4x8xf32").replace("trans", "join")).cause
 
 
+def test_the_numbers_of_values_and_temporary_files_are_no_part_of_a_cause():
+    lines = (
+        "LLVM ERROR: Cannot select: t{0}: f16,ch = ATOMIC_FADD<(store (s16) on %ir.{0})> # D:1 {1}",
+        "LLVM ERROR: v{0} is undefined in /tmp/{0}{2}.o",
+    )
+    for line in lines:
+        assert died(line.format(212, "t0, t4", "ab")).cause == died(line.format(79, "t3", "xy")).cause
+    assert died(lines[0]).cause != died(lines[0].replace("FADD", "FMAX")).cause
+
+
 def test_invalid_ir_is_one_cause_whichever_operation_shows_it():
     one, other = (raised(f"error: 'tt.{name}' op has a bad type\n{PIPELINE}") for name in ("trans", "join"))
     assert one.cause == other.cause and not one.refusal

@@ -76,8 +76,10 @@ def generalise(message: str) -> str:
     count = 1
     while count:
         message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\([^()]*\)", "", message)
+    # LLVM prints the operands of an instruction that it cannot select, and their number varies.
+    message = re.sub(r"(Cannot select):.*? = ([\w:.]+).*", r"\1 \2", message)
     message = re.sub(
-        r"[@%#!]\S+|'\.\w+'|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float|dim)\d+\w*|(?<![A-Za-z_])-?\d+(\.\d+)?",
+        r"[@%#!]\S+|'\.\w+'|/\S+/\S+|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|-?\d+(\.\d+)?",
         "_",
         message,
     )
