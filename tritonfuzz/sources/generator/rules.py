@@ -28,6 +28,8 @@ class Rule:
     """What the dialect must have."""
     rare: bool
     """Some release fails on it every time, so it is kept out of all but a few kernels."""
+    alone: bool = False
+    """It writes a whole kernel, since the compiler supports it with little else around it."""
 
     @cached_property
     def family(self) -> str:
@@ -41,9 +43,11 @@ class Rule:
 RULES: list[Rule] = []
 
 
-def rule(weight: int = 2, needs: tuple[str, ...] = (), rare: bool = False) -> Callable[[Writer], Writer]:
+def rule(
+    weight: int = 2, needs: tuple[str, ...] = (), rare: bool = False, alone: bool = False
+) -> Callable[[Writer], Writer]:
     def register(write: Writer) -> Writer:
-        RULES.append(Rule(write, weight, needs, rare))
+        RULES.append(Rule(write, weight, needs, rare, alone))
         return write
 
     return register
@@ -53,6 +57,12 @@ def apply(k: Kernel, chosen: Rule) -> None:
     k.trace.append(chosen.name)
     if result := chosen.write(k):
         k.offer(result)
+
+
+def apply_any(k: Kernel, family: str) -> None:
+    """Applies one of a family's ordinary rules, whether or not the kernel has drawn it."""
+    rules = [rule for rule in RULES if rule.family == family and not rule.rare and k.dialect.has(*rule.needs)]
+    apply(k, k.weighted({rule: rule.weight for rule in rules}))
 
 
 def grow(k: Kernel, steps: int) -> None:

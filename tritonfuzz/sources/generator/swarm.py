@@ -47,6 +47,8 @@ TRAITS = {
 }
 FAMILIES = {
     "elementwise": 6,
+    "edges": 6,
+    "idioms": 4,
     "casts": 4,
     "functions": 3,
     "indexing": 10,
@@ -56,17 +58,24 @@ FAMILIES = {
     "ordering": 6,
     "loops": 13,
     "branches": 4,
-    "dots": 10,
+    "dots": 9,
+    "matmuls": 3,
+    "attention": 2,
+    "microscaling": 1,
     "memory": 5,
     "atomics": 4,
-    "windows": 4,
+    "windows": 5,
     "frontend": 4,
+    "scopes": 2,
+    "calls": 2,
+    "ranges": 3,
     "randomness": 1,
 }
 RARE = 0.005
 """The share of kernels that hold any one rare rule."""
 
 _MOST_GIVEN = 6
+_PRODUCTS = ("dots", "matmuls", "attention", "microscaling")
 _ACROSS_CTAS = {"reductions": 3, "ordering": 6, "scans": 1, "shapes": 2, "atomics": 2, "dots": 3}
 """The families whose lanes meet each other, and so need more than splitting when there are several CTAs."""
 
@@ -143,10 +152,13 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
     }
     if not dialect.has("method_forms"):
         traits.discard(Trait.METHODS)
-    matrices = any(rule.family == "dots" for rule in rules)
-    warps = choices.weighted(
-        leaning.on("warps", {4: 10, 1: 2 if matrices else 5, 2: 3, 8: 4, 16: 0 if matrices else 1})
-    )
+    alone = [rule for rule in rules if rule.alone][:1]
+    rules = alone or rules
+    matrices = any(rule.family in _PRODUCTS for rule in rules)
+    counts = {4: 20, 1: 4 if matrices else 10, 2: 6, 8: 8, 16: 1 if matrices else 2}
+    # 32 warps of 64 lanes are more threads than a block may have.
+    counts[32] = int(not matrices and _takes(dialect, "maxnreg"))
+    warps = choices.weighted(leaning.on("warps", {4: 4, 8: 1} if alone else counts))
     options = {"num_warps": warps}
     if choices.chance(0.6 if matrices else 0.5):
         options["num_stages"] = choices.pick((1, 2, 2, 3, 4, 4, 4, 5))
@@ -154,9 +166,11 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
         options["num_ctas"] = choices.pick((2, 2, 4))
     if choices.chance(0.05):
         options["enable_fp_fusion"] = False
+    last = choices.pick(rare) if rare and not alone and choices.chance(RARE * len(rare)) else None
+    options |= _backend_options(choices, dialect, matrices or last is not None)
     return Swarm(
         rules=tuple(rules),
-        rare=choices.pick(rare) if rare and choices.chance(RARE * len(rare)) else None,
+        rare=last,
         traits=frozenset(traits),
         integers=_some(choices, leaning.on("type", _INTEGERS), choices.integer(1, 2)),
         floats=_some(choices, leaning.on("type", _FLOATS), choices.pick((1, 1, 2))),
@@ -165,10 +179,36 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
         ),
         lanes=min(4096, 32 * warps * choices.pick((8, 16, 16, 32))),
         # Much crashes the compiler with several CTAs, and a kernel that does not compile does not run.
-        length=choices.integer(3, 9) if clustered else choices.integer(6, 20),
+        length=1 if alone else choices.integer(3, 9) if clustered else choices.integer(6, 20),
         grid=choices.weighted(_GRIDS),
         options=options,
     )
+
+
+def _takes(dialect: Dialect, option: str) -> bool:
+    """Whether all targets take a backend's own option. A dialect that has both backends' was not probed."""
+    return dialect.has(f"option:{option}") and not dialect.has(
+        "option:maxnreg", "option:matrix_instr_nonkdim"
+    )
+
+
+def _backend_options(choices: Choices, dialect: Dialect, matrices: bool) -> dict[str, int]:
+    options = {}
+    # A tensor core's instruction may need more registers than the limit, which is the caller's fault.
+    if _takes(dialect, "maxnreg") and not matrices and choices.chance(0.03):
+        options["maxnreg"] = choices.pick((64, 32, 40))
+    if _takes(dialect, "clc") and choices.chance(0.06):
+        options["clc"] = True
+    if _takes(dialect, "matrix_instr_nonkdim"):
+        tunings = {"waves_per_eu": (2, 1, 4)} | (
+            {"matrix_instr_nonkdim": (16, 32), "kpack": (2,)} if matrices else {}
+        )
+        options |= {
+            name: choices.pick(values)
+            for name, values in tunings.items()
+            if choices.chance(0.3 if matrices else 0.03)
+        }
+    return options
 
 
 @cache

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 
 from ....case import Domain, dtypes
-from ..addresses import arguments, axis_ramp, contents, load
+from ..addresses import axis_ramp, contents, load
 from ..algebra import by, combine, constant, converted, literal, operate, predicate, select, shrunk, zeros
 from ..control import branch, loop, looping, pipeline
 from ..kernel import Kernel
@@ -205,36 +205,3 @@ def attention(k: Kernel) -> None:
         k.emit(f"{acc.text} = {product(precision, weights, values, acc).text}")
         reach = k.runs(inner) * term.magnitude
         k.blocks[inner].results.append(derived(acc.text, acc.dtype, -reach, reach, term, grain=term.grain))
-
-
-_FORMATS = {
-    "e4m3": dtypes.float8e4nv,
-    "e5m2": dtypes.float8e5,
-    "e2m1": dtypes.uint8,
-    "bf16": dtypes.bfloat16,
-    "fp16": dtypes.float16,
-}
-
-
-@rule(2, needs=("dot_scaled:formats", "float8e4nv"))
-def scaled(k: Kernel) -> None:
-    """Operands in microscaling formats, with a power of two for each 32 elements."""
-    rows, columns = k.pick((32, 64, 128, 16)), k.pick((32, 16, 64, 128))
-    while rows * columns > 32 * 32 * k.swarm.options["num_warps"] * 2:
-        rows, columns = (rows, columns // 2) if columns > 32 else (rows // 2, columns)
-    depth = k.pick((64, 64, 128))
-    formats = [k.pick(tuple(_FORMATS)[:3]), k.pick(tuple(_FORMATS)[:3] if k.chance(0.7) else tuple(_FORMATS))]
-    with looping(k) if k.chance(0.35) else nullcontext():
-        texts = []
-        for side, format in enumerate(k.choices.shuffled(formats)):
-            dtype, stored = _FORMATS[format], depth // 2 if format == "e2m1" else depth
-            domain = Domain(0, 255) if format == "e2m1" else Domain(-4, 4)
-            x = load(k, dtype, (stored, columns) if side else (rows, stored), domain)
-            scale = "None"
-            if dtype.bits == 8 and (side == 0 or k.chance(0.8)):
-                scale = load(k, dtypes.uint8, (columns if side else rows, depth // 32), Domain(126, 128)).text
-            texts += [x.text, scale, repr(format)]
-        reach = depth * 12 * 12 + 4
-        start = [start_value(k, dtypes.float32, (rows, columns)).text] * k.chance(0.3)
-        text = f"tl.dot_scaled({arguments(*texts, *start, k.option('fast_math', True))})"
-        k.offer(Value(text, dtypes.float32, (rows, columns), -reach, reach, 1 / 16, Trust.EXACT, True), "d")
