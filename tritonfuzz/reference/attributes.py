@@ -169,7 +169,9 @@ def attribute(run: Run, owner: Value, name: str) -> Value:
 
 def subscript(run: Run, owner: Value, index: Any) -> Value:
     if isinstance(owner, tuple):
-        if not isinstance(index, int | slice) or (isinstance(index, int) and index >= len(owner)):
+        if not isinstance(index, int | slice) or (
+            isinstance(index, int) and not -len(owner) <= index < len(owner)
+        ):
             raise Rejected("a tuple needs a compile-time index within its length")
         return operator.getitem(owner, index)
     items = index if isinstance(index, tuple) else (index,)

@@ -187,7 +187,8 @@ class Evaluator(Walker):
 
     def choose(self, condition: Tensor, node: ast.IfExp) -> Value:
         parts = (part for arm in (node.body, node.orelse) for part in walk(arm))
-        if condition.error is not None and not may_be_poison() and ast.Call not in map(type, parts):
+        acts = (isinstance(part, ast.Call | ast.NamedExpr) for part in parts)
+        if condition.error is not None and not may_be_poison() and not any(acts):
             return merge(condition, to_tensor(self.value(node.body)), to_tensor(self.value(node.orelse)))
         return to_tensor(self.value(node.body if _decide(condition) else node.orelse))
 

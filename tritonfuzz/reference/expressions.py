@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, ClassVar, TypeAlias
 
 from ..case import Case, dtypes, site_of
+from ..case.program import walk
 from .attributes import GLOBALS, Builtin, Operation, attribute, subscript
 from .dialect import Dialect
 from .errors import Rejected, Unevaluable, Unknown, require
@@ -132,6 +133,8 @@ class Expressions(Run):
         generator, outer = node.generators[0], self.scope
         items, results = self.value(generator.iter), []
         require(isinstance(items, tuple), "a comprehension runs over a tuple")
+        if any(isinstance(inner, ast.NamedExpr) for inner in walk(node)):
+            raise Unknown("the reference does not know `:=` in a comprehension")
         self.scope = dict(outer)
         for item in items:
             self.assign(generator.target, item)
@@ -160,8 +163,17 @@ class Expressions(Run):
         return self.operate(node.op, self.value(node.operand))
 
     def on_Compare(self, node: ast.Compare) -> Value:
-        require(len(node.ops) == 1, "chained comparison is not supported")
-        return self.operate(node.ops[0], self.value(node.left), self.value(node.comparators[0]))
+        chains = len(node.ops) == 1 or self.folding or self.dialect.has("comparison:chained")
+        require(chains, "chained comparison is not supported")
+        left = self.value(node.left)
+        result: Value = True
+        for op, comparator in zip(node.ops, node.comparators, strict=True):
+            right = self.value(comparator)
+            link, left = self.operate(op, left, right), right
+            result = OPERATORS[ast.And](self, result, link) if isinstance(result, Tensor) else link
+            if link is False:
+                break
+        return result
 
     def on_BoolOp(self, node: ast.BoolOp) -> Value:
         result = self.value(node.values[0])

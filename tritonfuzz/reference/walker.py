@@ -10,7 +10,7 @@ from ..case.program import walk
 from ..case.syntax import is_constexpr, unspecialised
 from .aggregates import constructor
 from .dialect import Dialect
-from .errors import Rejected, Unevaluable, require
+from .errors import Rejected, Unevaluable, Unknown, require
 from .expressions import Expressions, Scope
 from .memory import Foresight
 from .ops import Range, constant, to_tensor
@@ -125,6 +125,14 @@ class Walker(Expressions):
         result = self.operate(node.op, self.value(node.target), self.value(node.value))
         self.assign(node.target, self._held(result))
 
+    def on_NamedExpr(self, node: ast.NamedExpr) -> Value:
+        require(self.folding or self.dialect.has("walrus"), "`:=` is not supported")
+        if self.tracing:
+            raise Unknown("the reference does not know `:=` in a combiner")
+        value = self._held(self.value(node.value))
+        self.assign(node.target, value)
+        return value
+
     def _held(self, value: Value) -> Value:
         """What a variable holds after assignment: in a kernel, numbers become typed scalars."""
         if isinstance(value, tuple):
@@ -198,5 +206,9 @@ class Walker(Expressions):
             return
         require(isinstance(bounds, Range), "a loop needs range, tl.range or tl.static_range")
         self.not_in_combiner("loops")
+        name = node.target.id  # type: ignore[attr-defined]
+        earlier = self.scope.get(name)
         self.loop(bounds, node)
-        self.scope.pop(node.target.id, None)  # type: ignore[attr-defined]
+        # Only a variable that has a value of the same type without any trip outlives the loop.
+        if not (isinstance(earlier, Tensor) and earlier.dtype is bounds.dtype and not earlier.shape):
+            self.scope.pop(name, None)

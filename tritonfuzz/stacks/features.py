@@ -58,6 +58,9 @@ FEATURES = {
         "tl.store(int32 + i, i + half(4))", "@triton.constexpr_function\ndef half(n):\n    return n // 2"
     ),
     "descriptor:rows": Snippet(_DESCRIPTOR.format([1, 32], [32, 1]) + "d.gather(i, 0)"),
+    "comparison:chained": Snippet("tl.store(int32, 1, mask=0 < tl.load(int32) < 4)"),
+    "tuple:nested": Snippet("(a, b), c = (i, i), i"),
+    "walrus": Snippet("tl.store(int32 + (j := i + 1), j)"),
     "comprehension": Snippet("parts = [x + 1 for x in (i, i)]\ntl.store(int32 + i, parts[1])"),
     **{f"dot:{mode}": Snippet(_PRODUCT.format(mode)) for mode in ("tf32", "tf32x3", "bf16x3", "bf16x6")},
     "dot_scaled:formats": Snippet(
@@ -68,6 +71,22 @@ FEATURES = {
         f"range:{name}": Snippet(f"for j in tl.range(4, {name}={value}):\n    tl.store(int32 + i, i)")
         for name, value in _RANGE_OPTIONS.items()
     },
+    "dot:shallow": Snippet("tl.dot(tl.zeros([16, 8], tl.float32), tl.zeros([8, 16], tl.float32))"),
+    "dot:any_rank": Snippet("x = tl.zeros([2, 2, 16, 16], tl.float16)\ntl.dot(x, x)"),
+    "dot_scaled:k_pack": Snippet(
+        f"x, s = {_TILE.format('uint8')}, tl.load(uint8 + i[:, None])\n"
+        "tl.dot_scaled(x, s, 'e5m2', x, None, 'e2m1', rhs_k_pack=False)"
+    ),
+    "dot_scaled:fp8_scales": Snippet(
+        f"x, s = {_TILE.format('uint8')}, tl.load(float8e4nv + i[:, None] + tl.arange(0, 4)[None, :])\n"
+        "tl.dot_scaled(x, s, 'e2m1', x, s, 'e2m1')"
+    ),
+    "descriptor:padding": Snippet("tl.make_tensor_descriptor(float32, [1, 32], [32, 1], [1, 32], 'nan')"),
+    **{
+        f"option:{name}": Snippet("tl.store(int32 + i, i)", options={name: value})
+        for name, value in {"maxnreg": 64, "clc": True, "matrix_instr_nonkdim": 16}.items()
+    },
+    "fdiv:approx": Snippet("x = tl.load(float32 + i)\ntl.fdiv(x, x, approx=True)"),
     "descriptor:one_axis": Snippet(_DESCRIPTOR.format([32], [1]) + "d.load([0])"),
     "descriptor:atomics": Snippet(_DESCRIPTOR.format([1, 32], [32, 1]) + "d.atomic_add([0, 0], i[None, :])"),
     "atomic_add:bfloat16": Snippet("tl.atomic_add(bfloat16 + i, tl.load(bfloat16 + i))"),

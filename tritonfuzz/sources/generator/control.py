@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from ...case import Domain, dtypes
+from ...case import Domain, DType, dtypes
 from .addresses import arguments, crowded, load, store
 from .algebra import HUGE, by, cast, constant, integer, operate
 from .kernel import Block, Kernel, Kind, Turn
@@ -28,6 +28,13 @@ class Bounds:
         if self.step.high < 0:
             return self.end.low + 1, max(self.start.high, self.end.low + 1)
         return self.start.low, max(self.end.high - 1, self.start.low)
+
+    @property
+    def dtype(self) -> DType:
+        """The type of the loop's variable."""
+        return max(
+            (bound.dtype for bound in (self.start, self.end, self.step)), key=lambda t: (t.bits, t.max)
+        )
 
     @property
     def stride(self) -> int:
@@ -62,7 +69,11 @@ _BOUNDS = {
     "down": 1,
     "step": 2,
     "short": 3,
+    "strided": 2,
+    "typed": 1,
+    "far": 1,
 }
+_BOUND_TYPES = (dtypes.int64, dtypes.int8, dtypes.uint8, dtypes.int16, dtypes.uint16, dtypes.uint32)
 
 
 def any_bounds(k: Kernel, kind: str = "") -> Bounds:
@@ -95,11 +106,37 @@ def any_bounds(k: Kernel, kind: str = "") -> Bounds:
             return up_to(end if k.chance(0.8) else operate("-", end, integer(1)))
         case "down":
             return Bounds(k.scalar(3, 2, 4), integer(k.pick((0, -1, 0, 2))), integer(k.pick((-1, -1, -2))))
+        case "strided":
+            return _strided(k)
+        case "typed":
+            dtype = k.pick(_BOUND_TYPES)
+            end = load(k, dtype, (), Domain(0, 4, (0, 1, 2, 3, 3, 4)))
+            start = load(k, dtype, (), Domain(0, 2)) if k.chance(0.4) else integer(0)
+            return Bounds(start, end, integer(k.pick((1, 1, 2))))
+        case "far":
+            first = k.pick((2**31 - 7, 3 - 2**31, 2**32 - 3, 2**40 + 2, -(2**33) - 3))
+            start, end = (
+                k.scalar(first, first + 1, stem="lo"),
+                k.scalar(first + 4, first + 2, first - 1, stem="hi"),
+            )
+            dtype = dtypes.int32 if abs(first) < 2**31 else dtypes.int64
+            return Bounds(start._replace(dtype=dtype), end._replace(dtype=dtype), integer(k.pick((1, 1, 2))))
     if (pid := k.blocks[0].turn) and len(k.swarm.grid) == 1:
         # Persistent programs take every n-th tile.
         every = Value("tl.num_programs(0)", dtypes.int32, (), pid.high + 1, pid.high + 1)
         return Bounds(Value(pid.text, dtypes.int32, (), 0, pid.high), k.scalar(5, 2, 7), every)
     return Bounds(integer(k.pick((0, 1))), k.scalar(3, 5, 8), k.scalar(2, 3, stem="step"))
+
+
+def _strided(k: Kernel) -> Bounds:
+    """Steps that need not divide the span, in either direction, over a span that may be negative."""
+    step, first = k.pick((2, 3, 4, 16)), k.pick((5, 5, -11))
+    spans = (3 * step + 1, 2 * step, step + 1, 1, -1, -step - 1, -2 * step - 1, -3 * step - 2)
+    low = k.scalar(first, first + 2, stem="lo") if k.chance(0.6) else integer(first)
+    high = k.scalar(*(first + span for span in spans), stem="hi")
+    if k.chance(0.25):
+        return Bounds(high, low, integer(-step))
+    return Bounds(low, high, k.scalar(step, step + 1, stem="step") if k.chance(0.25) else integer(step))
 
 
 def range_options(k: Kernel) -> str:
@@ -122,20 +159,24 @@ def loop(
     bounds, index = bounds or any_bounds(k), k.name("i")
     unrolls = bounds.fixed and bounds.trips <= 3
     form = form or k.weighted({"range": 6, "tl.range": 5, "while": 2, "tl.static_range": 8 * unrolls})
+    low, high = bounds.index
+    counter = dtypes.int32 if max(-low, high) < 2**31 else bounds.dtype
     if form == "while":
-        k.emit(f"{index} = {cast(k, bounds.start, dtypes.int32).text}")
+        k.emit(f"{index} = {cast(k, bounds.start, counter).text}")
         test = f"{index} {'>' if bounds.step.high < 0 else '<'} {bounds.end.text}"
         wrapped = k.dialect.has("condition") and k.chance(0.08)
         header = f"while tl.condition({test}, disable_licm=True):" if wrapped else f"while {test}:"
     else:
         options = options or (range_options(k) if form == "tl.range" else "")
         header = f"for {index} in {form}({arguments(bounds.text, options)}):"
-    low, high = bounds.index
-    turn = Turn(f"({index} {-low:+})" if low else index, high - low, bounds.stride)
+    trip = f"({index} {-low:+})" if low else index
+    if counter is not dtypes.int32 or not bounds.dtype.is_signed:
+        trip = f"tl.cast({trip}, tl.int32)"
+    turn = Turn(trip, high - low, bounds.stride)
     with k.nested(header, Block(Kind.LOOP, bounds.trips, turn)):
         if not bare and k.chance(0.3):
             # To the interpreter, a loop's variable is a Python integer until it is cast.
-            k.offer(Value(f"tl.cast({index}, tl.int32)", dtypes.int32, (), low, high))
+            k.offer(Value(f"tl.cast({index}, {counter})", counter, (), low, high))
         grow(k, 0 if bare else k.pick((0, 0, 1)))
         yield
         grow(k, 0 if bare else k.pick((0, 0, 0, 1)))

@@ -50,6 +50,8 @@ class Block:
     """The lines and the results of the finished arms of an open `if`."""
     shared: dict[Any, Value] = field(default_factory=dict)
     """A function's ramps and offsets, which later statements use again."""
+    apart: bool = False
+    """A function that is not inlined, and so takes scalars only."""
 
 
 @dataclass
@@ -148,7 +150,11 @@ class Kernel:
 
     @property
     def visible(self) -> list[Value]:
-        return [x for block in self.blocks for x in block.values]
+        values: list[Value] = []
+        for block in self.blocks:
+            values = [x for x in values if not x.shape] if block.apart else values
+            values += block.values
+        return values
 
     @property
     def pending(self) -> list[Value]:
@@ -195,10 +201,10 @@ class Kernel:
         self.blocks += inner
 
     @contextmanager
-    def helper(self, stem: str) -> Iterator[list[str]]:
+    def helper(self, stem: str, apart: bool = False) -> Iterator[list[str]]:
         """Writes the body of a new function. Afterwards the list holds its name, then its parameters."""
         outer, signature = set(self._variables), list[str]()
-        self.blocks.append(Block(Kind.FUNCTION))
+        self.blocks.append(Block(Kind.FUNCTION, apart=apart))
         yield signature
         lines = self.blocks.pop().lines
         # Arguments that were made on the way belong to the kernel too.
@@ -206,7 +212,8 @@ class Kernel:
         outer.update(scalar.name for scalar, _ in self._scalars)
         outer.update(constexpr.name for constexpr in self._constexprs)
         free = [name for name in dict.fromkeys(_IDENTIFIER.findall("\n".join(lines))) if name in outer]
-        signature += [self.define(stem, [name + self._variables[name] for name in free], lines), *free]
+        parameters = [name + self._variables[name] for name in free]
+        signature += [self.define(stem, parameters, lines, "(noinline=True)" * apart), *free]
 
     def declare(self, stem: str, text: str) -> str:
         """Adds a definition to the module, and gives its name, for which `{self}` stands in the text."""
@@ -231,11 +238,15 @@ class Kernel:
         like = Scalar("", values[0]).specialisation
         alike = tuple(dict.fromkeys(v for v in values if Scalar("", v).specialisation == like))
         assert 1 not in alike, "the JIT turns 1 into a constexpr"
-        self._scalars.append((Scalar(self.name(stem), self.pick(alike), alike), annotation))
-        return Value(self._scalars[-1][0].name, annotation or dtypes.int32, (), min(alike), max(alike))
+        name = self.argument(stem, alike, annotation)
+        return Value(name, annotation or dtypes.int32, (), min(alike), max(alike))
 
     def float_scalar(self, *values: float) -> str:
-        self._scalars.append((Scalar(self.name("alpha"), self.pick(values), values), None))
+        return self.argument("alpha", values)
+
+    def argument(self, stem: str, values: tuple[float, ...], annotation: DType | None = None) -> str:
+        """A parameter that takes each of the values, which the JIT must treat alike."""
+        self._scalars.append((Scalar(self.name(stem), self.pick(values), values), annotation))
         return self._scalars[-1][0].name
 
     def constexpr(self, stem: str, value: int | str | None) -> str:

@@ -1,10 +1,10 @@
 """Run-time branches, and the values that they yield."""
 
-from ..addresses import store
-from ..algebra import combine, literal
+from ..addresses import contents, read, source, store, tile
+from ..algebra import combine, integer, literal, operate
 from ..control import branch
 from ..kernel import Kernel
-from ..operands import condition, find, fitted, number, twin
+from ..operands import any_shape, any_type, condition, find, fitted, number, twin
 from ..rules import grow, rule
 from ..values import Value, either
 from .loops import work
@@ -62,6 +62,9 @@ def arms(k: Kernel) -> Value:
 def conditional_expression(k: Kernel) -> Value:
     x = number(k)
     y, test = twin(k, x), condition(k)
+    if k.chance(0.3):
+        z = twin(k, x)
+        y = either(f"({y.text} if {condition(k).text} else {z.text})", y, z)
     return either(f"({x.text} if {test.text} else {y.text})", x, y)
 
 
@@ -81,3 +84,23 @@ def early_return(k: Kernel) -> None:
         if k.chance(0.5):
             store(k, number(k))
         k.emit("return")
+
+
+@rule(2)
+def nested_return(k: Kernel) -> Value | None:
+    """A tile or its pointers, updated in an arm that may end the program, and so is no structured branch."""
+    if len(k.blocks) > 1:
+        return update(k)
+    dtype, shape = any_type(k), any_shape(k)
+    domain, offsets, pointing = contents(k, dtype), tile(k, shape), k.chance(0.4)
+    if pointing:
+        x = offsets.but(source(k, dtype, domain, offsets, reach=operate("+", offsets, integer(16))))
+    else:
+        x = number(k)
+    variable, leaving = k.assign("ptr" if pointing else "y", x), f"if {k.scalar(2, 3, 4, 5, 6, 7).text} > 6:"
+    with branch(k, f"if {condition(k).text}:"):
+        with branch(k, leaving):
+            k.emit("return")
+        changed = x.but(f"{variable.text} + {k.pick((16, 1, 2))}") if pointing else arm_result(k, variable)
+        k.emit(f"{variable.text} = {changed.text}")
+    return read(k, variable.text, dtype, shape, domain) if pointing else either(variable.text, x, changed)

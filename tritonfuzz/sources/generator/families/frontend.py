@@ -13,7 +13,7 @@ from .branches import arm_result, one_of
 from .loops import work
 
 
-def _invocation(k: Kernel, signature: list[str]) -> str:
+def invocation(k: Kernel, signature: list[str]) -> str:
     name, *parameters = signature
     positional = k.choices.below(len(parameters) + 1) if k.chance(0.25) else len(parameters)
     given = [p if place < positional else f"{p}={p}" for place, p in enumerate(parameters)]
@@ -26,7 +26,7 @@ def helper(k: Kernel) -> None:
         work(k)
         results = [k.use(x) for x in k.pending]
         k.emit(f"return {', '.join(x.text for x in results)}")
-    for result in k.unpack(_invocation(k, signature), *results):
+    for result in k.unpack(invocation(k, signature), *results):
         k.offer(result)
 
 
@@ -41,7 +41,7 @@ def several_returns(k: Kernel) -> None:
                     k.emit(f"return {results[-1].text}")
             results.append(arm_result(k, x))
             k.emit(f"return {results[-1].text}")
-        k.offer(either(_invocation(k, signature), *results))
+        k.offer(either(invocation(k, signature), *results))
 
 
 @rule(2)

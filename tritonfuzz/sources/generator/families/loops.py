@@ -183,7 +183,7 @@ def _steered(k: Kernel, knob: Value) -> None:
                 work(k)
 
 
-def _count(k: Kernel) -> None:
+def count(k: Kernel) -> None:
     """A loop's body that holds only scalars and touches no memory, so that all of it can be moved."""
     turn = k.blocks[-1].turn
     assert turn
@@ -204,7 +204,7 @@ def nest(k: Kernel) -> None:
     inner = any_bounds(k, k.pick(("", "between"))) if k.chance(0.7) else None
     options = arguments("flatten=True", k.option("num_stages", 2, 3)) if fuse else ""
     bare = k.chance(0.4)
-    body = _count if bare else work
+    body = count if bare else work
     with loop(k, up_to(k.scalar(2, 3)), "tl.range" if fuse else "", options, bare):
         with loop(k, inner, k.pick(("range", "range", "")), bare=bare):
             body(k)
