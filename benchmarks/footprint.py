@@ -3,18 +3,21 @@
 A default campaign runs as a user would start it. Memory is the proportional set size of all its processes;
 disk is its whole folder, with Triton's cache, less the findings. Each figure is the median of the samples
 in the tenth of the run that ends at its mark. Flat means that the second is at most 1.25 times the first,
-plus 32 MB. The folder is kept if --out names it. Other options go to `tritonfuzz run`.
+plus 32 MB. The folder is kept if --out names it. Other options go to `tritonfuzz run`; with
+--time among them, the campaign runs on past the second mark.
 """
 
 import argparse
 import json
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -27,14 +30,17 @@ from .harness import figure
 from .watching import count
 
 _MB = 2**20
+_ROLE = re.compile(r'"role": "(\w+)|forkserver|repro\.py|ptxas')
 
 
-def memory(root: psutil.Process) -> float:
-    total = 0
+def memory(root: psutil.Process) -> Counter[str]:
+    """By the kind of process. Those of triage, a reproducer's and JAX's, come and go."""
+    sizes: Counter[str] = Counter()
     for process in [root, *root.children(recursive=True)]:
         with suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total / _MB
+            role = _ROLE.search(" ".join(process.cmdline()))
+            sizes[role[role.lastindex or 0] if role else "other"] += process.memory_full_info().pss // _MB
+    return sizes
 
 
 def disk(folder: Path, *, without: str = "") -> float:
@@ -62,23 +68,24 @@ def main(argv: Sequence[str]) -> int:
         command = [sys.executable, "-m", "tritonfuzz", "run", "--time", "24h", "--out", folder, *rest]
         with psutil.Popen(command, stdout=subprocess.DEVNULL) as process:
             try:
-                while (
-                    process.poll() is None
-                    and time.time() < end
-                    and (not samples or samples[-1][0] < marks[1])
-                ):
+                while process.poll() is None and time.time() < end:
+                    if "--time" not in rest and samples and samples[-1][0] >= marks[1]:
+                        break
                     time.sleep(2)
-                    sizes = memory(process), disk(folder, without="findings"), disk(folder / ".cache")
-                    samples.append((int(count(folder, "variants")), *sizes))
+                    parts, variants = memory(process), int(count(folder, "variants"))
+                    sizes = parts.total(), disk(folder, without="findings"), disk(folder / ".cache")
+                    samples.append((variants, *sizes))
                     if not len(samples) % 15:
                         print(
-                            "    {:,} variants: {:,.0f} MB of memory, {:.0f} of disk".format(*samples[-1]),
+                            f"    {variants:,} variants; MB: {sizes[1]:.0f} of disk, {dict(parts)}",
                             flush=True,
                         )
             finally:
-                process.terminate()
+                with suppress(psutil.NoSuchProcess):
+                    process.terminate()
                 stopping = time.time()
-        figure("from SIGTERM to its end", f"{time.time() - stopping:.1f} s")
+        if "--time" not in rest:
+            figure("from SIGTERM to its end", f"{time.time() - stopping:.1f} s")
         summary = json.loads((folder / "summary.json").read_bytes())
     if samples[-1][0] <= marks[0]:
         raise CannotRun(f"The campaign ended after {samples[-1][0]} variants.")

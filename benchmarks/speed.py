@@ -9,7 +9,8 @@ Those that it stopped early, the loop compiles whole.
   full      all lanes and all inputs, with triage off, whose work depends on the bugs found so far
   triage    the defaults, from an empty folder
 
-`scaling` holds the lean rate against that of one core, which runs three times as long.
+`scaling` holds the lean rate against that of one core, which runs twice as long. `ceiling` is the most
+that the machine allows: every core compiles the same 24 variants at once, and then one core alone does.
 Every process is pinned to the first --jobs cores, or to those of --cores.
 """
 
@@ -30,10 +31,10 @@ from pathlib import Path
 
 from tritonfuzz.campaign import Plan, Source, Summary
 from tritonfuzz.campaign.tasks import Fuzz
-from tritonfuzz.campaign.variants import draw
+from tritonfuzz.campaign.variants import Guide, draw
 from tritonfuzz.choices import SeededChoices
 from tritonfuzz.errors import CannotRun
-from tritonfuzz.stacks import Limits, Profile, Stack, Worker
+from tritonfuzz.stacks import Limits, Profile, Stack, Worker, Workers
 from tritonfuzz.stacks.workers import request_for
 from tritonfuzz.triage.known import shipped_bugs
 
@@ -81,6 +82,29 @@ def bare_rate(stack: Stack, profile: Profile, tasks: list[Fuzz], spare: list[Fuz
 
         list(threads.map(loop, workers))
     return len(tasks) / times[len(tasks) - 1]
+
+
+def ceiling(stack: Stack, cores: Sequence[int], seed: int) -> float:
+    """How many times one core's work the cores do together, with nothing but compiles to do."""
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
+        with Workers(stack, LIMITS, Path(scratch)) as probing:
+            profile = probing.probe(())
+        warming, *requests = (_request(profile, Fuzz(seed, index, Guide(), ())) for index in range(25))
+        workers = [
+            Worker(stack, "compiler", Path(scratch, str(n)), tuned=False) for n in range(len(cores) + 1)
+        ]
+        threads = cleanup.enter_context(ThreadPoolExecutor(len(workers)))
+        for worker in workers:
+            cleanup.callback(worker.close)
+        list(threads.map(lambda worker: worker.call(warming), workers))
+
+        def seconds(worker: Worker) -> float:
+            began = time.time()
+            for request in requests:
+                worker.call(request)
+            return time.time() - began
+
+        return seconds(workers[0]) * sum(1 / each for each in threads.map(seconds, workers[1:]))
 
 
 def warm_campaign(plan: Plan, mode: str, warm_up: float) -> tuple[list[Fuzz], list[Fuzz], Summary]:
@@ -150,7 +174,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--warm-up", type=float, default=15, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--device", default="auto")
-    parts = [*MODES, "scaling", "start"]
+    parts = [*MODES, "scaling", "ceiling", "start"]
     parser.add_argument("--only", action="append", choices=parts, help="repeatable")
     options = parser.parse_args(argv)
     cores, wanted, met = options.cores or available[: options.jobs], options.only or parts, True
@@ -164,9 +188,12 @@ def main(argv: Sequence[str]) -> int:
         for mode in (mode for mode in MODES if mode in wanted):
             rates[mode], reached = measure(plan, mode, options.warm_up)
             met &= reached
+        if "ceiling" in wanted:
+            times = ceiling(Stack(device="none"), cores, options.seed)
+            figure(f"{len(cores)} cores against one, compiling alone", f"{times:.1f} times")
     if "scaling" in wanted and "lean" in rates and len(cores) > 1:
         with pinned(cores[:1]):
-            alone = replace(plan, jobs=1, seconds=3 * plan.seconds)
+            alone = replace(plan, jobs=1, seconds=2 * plan.seconds)
             one = len(warm_campaign(alone, "lean", options.warm_up)[0]) / alone.seconds
         times = rates["lean"] / one
         figure("lean, 1 core", f"{one:.2f} a second")

@@ -72,6 +72,16 @@ def test_the_hits_of_the_least_trusted_finding_are_reduced_first(store):
     assert waiting.counted_for == wrong("scan").id
 
 
+def test_a_failure_with_the_operations_of_no_finding_goes_first(store):
+    steering = Steering()
+    for number in range(100):
+        steering.note(frozenset(["loop"]), failed=number == 0)
+    admit(store, wrong("loop"))
+    settle_next(store, wrong("loop"))
+    admit(store, wrong("loop", "where"), other := wrong("dot", "where", "flip"), steering=steering)
+    assert grouping.next_waiting(store, (), explained_too=False).signature == other
+
+
 def test_a_common_operation_explains_nothing(store):
     steering = Steering()
     for number in range(100):

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Container
 from dataclasses import replace
 from functools import cache
 
-from ..oracle import Lane
+from ..oracle import Kind, Lane
 from ..triage import Signature, Suspect
 from .steering import Steering
 from .store import Store, Waiting
@@ -19,6 +19,8 @@ from .summary import Listed
 
 _MOST_WAITING = 500
 """Past this many, a failure that a finding may explain only counts as a hit."""
+_WRONG_KINDS = 10
+"""Wrong results have no message to sort them by, so they get the turns of this many kinds of crash."""
 
 
 def admit(store: Store, steering: Steering, suspect: Suspect) -> None:
@@ -69,7 +71,7 @@ def next_waiting(
     trust: Callable[[Listed], float] = lambda finding: 0,
 ) -> Waiting | None:
     """Unexplained failures first, then those of the finding whose hits earn the least `trust`; among them,
-    the kind with the fewest findings; then the simplest.
+    the kind with the fewest findings; then one with the operations of none; then the simplest.
 
     An earlier run may have left failures of other `lanes`. `unlike_only` asks for a kind with no finding.
     """
@@ -84,6 +86,11 @@ def next_waiting(
     trusted = cache(lambda id: trust(store.findings[id]) if id else -math.inf)
 
     def rank(waiting: Waiting) -> tuple[float, ...]:
-        return trusted(waiting.counted_for), seen[waiting.signature.identity], len(waiting.signature.features)
+        signature = waiting.signature
+        had = seen[signature.identity] / (_WRONG_KINDS if signature.identity.kind is Kind.WRONG_RESULT else 1)
+        familiar = not waiting.counted_for and any(
+            finding.signature.may_explain(signature) for finding in store.findings.values()
+        )
+        return trusted(waiting.counted_for), had, familiar, len(signature.features)
 
     return min(filter(is_free, store.waiting.values()), key=rank, default=None)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from ..oracle import Failure, Identity, Kind, Lane
@@ -52,7 +53,7 @@ class Signature:
             return bool(identity.standing or identity.cause)
         return bool(identity.cause) and not _SHARED.match(identity.cause)
 
-    @property
+    @cached_property
     def essential(self) -> list[str]:
         families = essential(self.features)
         if self.identity.kind.lane is not Lane.DEVICE or OPTIONS.intersection(families):
