@@ -53,8 +53,18 @@ _REQUIRED = re.compile(
 )
 """Adders of passes without which the result has no reason to be right."""
 _LAYOUTS = re.compile("coalesce$|layout_conversions|reduce_data_duplication")
+_DOUBTS = (
+    (
+        re.compile("coalesce$"),
+        ", though it only gives each thread several neighbouring lanes, so the error may lie in what the axis "
+        "analysis (AxisInfo.cpp) says of them, or in their lowering",
+    ),
+    (_LAYOUTS, ", though it chooses layouts, so the error may lie in their lowering"),
+)
 _CLEAN_UP = re.compile("canonicalizer|cse|licm|sccp")
 
+_MOST_IR = 2**20
+"""Characters. A compile that runs away may unroll megabytes, which nobody reads and the script remakes."""
 _CONTROL_RUNS = 8
 _STEADY_REPEATS, _FLAKY_REPEATS = 4, 60
 
@@ -84,7 +94,10 @@ def traced(failure: Failure, judge: Judge, seconds: float | None = None) -> tupl
 
 
 def at_step(step: Step, how: str) -> Blame:
-    return Blame(_stage(step.stage), step.name, how, step.before, step.after, step.pipeline, step.reproducer)
+    before, after, reproducer = (
+        text if len(text) <= _MOST_IR else "" for text in (step.before, step.after, step.reproducer)
+    )
+    return Blame(_stage(step.stage), step.name, how, before, after, step.pipeline, reproducer)
 
 
 def _given(trace: Trace, stage: str) -> str:
@@ -252,7 +265,5 @@ class _Search:
             ):
                 break
             guilty = step
-        layouts = ", though it chooses layouts, so the error may lie in their lowering"
-        return at_step(
-            guilty, f"Skipping {cure.name} cures the {what}{layouts * bool(_LAYOUTS.search(guilty.adder))}."
-        )
+        doubt = next((words for adder, words in _DOUBTS if adder.search(guilty.adder)), "")
+        return at_step(guilty, f"Skipping {cure.name} cures the {what}{doubt}.")
