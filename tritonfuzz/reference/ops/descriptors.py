@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -84,7 +85,15 @@ class Descriptor(Composite):
                 )
             if any(x.values <= 0 for x in (*window.shape, *window.strides)):
                 raise Invalid("a descriptor's size or stride is not positive", Mistake.OUT_OF_BOUNDS)
+            if self._overlaps():
+                raise Invalid("a descriptor's rows overlap", Mistake.OUT_OF_BOUNDS)
         return coordinates
+
+    def _overlaps(self) -> bool:
+        """The hardware's encoding asks that each stride span the axes within it."""
+        axes = zip(self.window.strides, self.window.shape, strict=True)
+        moving = sorted((int(stride.values), int(size.values)) for stride, size in axes if size.values > 1)
+        return any(outer < stride * size for (stride, size), (outer, _) in pairwise(moving))
 
     def read(self, run: Run, offsets: tuple[Tensor, ...]) -> Tensor:
         window, coordinates = self.window, self._coordinates(run, offsets)

@@ -27,7 +27,7 @@ def generate_traced(
     """Like `generate`, with the names of the rules that wrote the kernel, in order, then of its habits."""
     k = Kernel(choices, dialect, draw_swarm(choices, dialect, leaning or Leaning()))
     _number_programs(k)
-    if k.swarm.rules[0].alone:
+    if k.swarm.alone:
         apply(k, k.swarm.rules[0])
     else:
         grow(k, k.swarm.length)

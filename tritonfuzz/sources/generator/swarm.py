@@ -105,6 +105,11 @@ class Swarm:
     options: Mapping[str, int]
 
     @property
+    def alone(self) -> bool:
+        """Whether its one rule writes the whole kernel."""
+        return self.rules[0].alone
+
+    @property
     def habits(self) -> tuple[str, ...]:
         """Its choices other than rules, by the names that a `Leaning` knows."""
         names = [f"type.{dtype}" for dtype in (*self.integers, *self.floats)]

@@ -1,16 +1,17 @@
 """Attention and its kin: loops of products that feed each other, with several accumulators."""
 
 from ....case import Domain, dtypes
-from ..addresses import axis_ramp, contents, load
+from ..addresses import axis_ramp, load
 from ..algebra import by, combine, constant, converted, literal, operate, select, zeros
 from ..control import loop
 from ..kernel import Kernel
 from ..rules import rule
 from ..values import Shape, Trust, Value, derived, expanded
-from .epilogues import add_up, finish, write_out
+from .epilogues import add_up, finish, line, write_out
 from .functions import approximate
-from .matmuls import SPECIALISED, depth_bounds
-from .matrices import Precision, any_precision, any_sizes, as_operand, product, streamed, summed, transposed
+from .matmuls import SPECIALISED, added, depth_bounds
+from .matrices import as_operand, streamed, transposed
+from .products import Precision, any_precision, any_sizes, product, summed
 from .reductions import reduced
 
 _LIMIT = 127
@@ -24,7 +25,7 @@ def _setting(k: Kernel) -> tuple[Precision, int, int, int]:
         precision = Precision(dtypes.float16, dtypes.float32, "", 2**11, 2**22)
     _, rows, columns, depth = any_sizes(k, precision, tuned=True)
     least = precision.least_depth
-    return precision, max(rows, least), min(max(columns, least), 64), min(max(depth, least), 64)
+    return precision, min(max(rows, least), 128), min(max(columns, least), 64), min(max(depth, least), 64)
 
 
 def _causal(k: Kernel, scores: Value, fill: int) -> Value:
@@ -34,17 +35,6 @@ def _causal(k: Kernel, scores: Value, fill: int) -> Value:
         columns = columns.but(f"({columns.text} + {turn.text} // {turn.step} * 4)")
     kept = operate(k.pick((">=", "<=", ">")), rows, columns)
     return k.let(select(kept, scores, literal(k, fill, scores.dtype)))
-
-
-def _added(k: Kernel, precision: Precision, acc: Value, a: Value, b: Value) -> Value:
-    """Adds a product to a variable, and gives the product."""
-    term = product(precision, a, b)
-    k.emit(
-        f"{acc.text} = {product(precision, a, b, acc).text}"
-        if k.chance(0.6)
-        else f"{acc.text} += {term.text}"
-    )
-    return term
 
 
 def _column(x: Value) -> Value:
@@ -94,7 +84,7 @@ def _forward(k: Kernel, described: bool, options: str = "") -> None:
             row_sums = reduced(k, weights, 1, function="sum")
             k.emit(f"{mass.text} = {mass.text} * {factor.text} + {converted(row_sums, wide).text}")
             k.emit(f"{acc.text} = {acc.text} * {_column(factor).text}")
-            term = _added(k, precision, acc, narrow, values)
+            term = added(k, precision, acc, narrow, values)
         acc, mass = (
             summed(precision, acc, [term], bounds.trips),
             summed(precision, mass, [row_sums], bounds.trips),
@@ -118,10 +108,6 @@ def warp_specialised(k: Kernel) -> None:
     _forward(k, True, SPECIALISED)
 
 
-def _row(k: Kernel, x: Value) -> Value:
-    return expanded(load(k, x.dtype, x.shape[1:], contents(k, x.dtype, 4)), (1,), 2)
-
-
 @rule(3)
 def backward(k: Kernel) -> None:
     """Each load feeds two products, once transposed, and results are operands on either side."""
@@ -136,14 +122,14 @@ def backward(k: Kernel) -> None:
     with loop(k, bounds, k.pick(("range", "tl.range")), bare=True):
         queries, slopes = fetched((depth, columns), 1), fetched((columns, depth), 0)
         scores = k.let(product(precision, keys, queries), "d")
-        scores = k.let(combine(k, "-", scores, _row(k, scores))) if k.chance(0.6) else scores
+        scores = k.let(combine(k, "-", scores, line(k, scores))) if k.chance(0.6) else scores
         scores = _causal(k, scores, 0) if k.chance(0.3) else scores
-        terms = [_added(k, precision, totals[0], k.let(as_operand(k, scores, precision, _LIMIT)), slopes)]
+        terms = [added(k, precision, totals[0], k.let(as_operand(k, scores, precision, _LIMIT)), slopes)]
         if k.chance(0.7):
             change = k.let(product(precision, values, transposed(k, slopes)), "d")
             scores = k.let(combine(k, k.pick(("*", "+")), scores, change))
         change = k.let(as_operand(k, scores, precision, _LIMIT))
-        terms.append(_added(k, precision, totals[1], change, transposed(k, queries)))
+        terms.append(added(k, precision, totals[1], change, transposed(k, queries)))
         if k.chance(0.4):
             pair = (transposed(k, change), keys) if k.chance(0.6) else (transposed(k, keys), change)
             add_up(k, k.let(product(precision, *pair), "d"), described)
@@ -168,7 +154,7 @@ def chunked(k: Kernel) -> None:
         state = state._replace(shape=start.shape, open_zero=True)
         early = k.chance(0.3)
         if early:
-            _added(k, precision, state, keys, values)
+            added(k, precision, state, keys, values)
         out = k.let(product(precision, queries, k.let(as_operand(k, state, precision, 8 * _LIMIT))), "d")
         if k.chance(0.5):
             scores = _causal(k, k.let(product(precision, queries, keys), "d"), 0)
@@ -181,5 +167,5 @@ def chunked(k: Kernel) -> None:
         if not early:
             if k.chance(0.4):
                 k.emit(f"{state.text} = {by(k, state, '*', -1).text}")
-            _added(k, precision, state, keys, values)
+            added(k, precision, state, keys, values)
     k.offer(state)

@@ -11,17 +11,8 @@ from ..operands import condition, find, start_value
 from ..rules import rule
 from ..values import Shape, Trust, Value, derived, expanded
 from .functions import approximate
-from .matrices import (
-    Precision,
-    any_precision,
-    any_sizes,
-    as_operand,
-    matrix,
-    operand_digits,
-    product,
-    reused,
-    transposed,
-)
+from .matrices import as_operand, matrix, reused, transposed
+from .products import Precision, any_precision, any_sizes, operand_digits, product
 from .reductions import reduced
 
 Sizes = tuple[Shape, int, int, int]

@@ -2,7 +2,7 @@
 
 from ....case import Role, dtypes
 from ..addresses import arguments, contents, crowded, lane_mask, load, pointers, store, tile
-from ..algebra import by, cast, combine, shrunk
+from ..algebra import by, cast, combine, converted, shrunk
 from ..kernel import Kernel
 from ..rules import apply_any
 from ..values import Value, capacity, expanded
@@ -16,7 +16,7 @@ from .shapes import permuted, reshaped
 _FOLLOWERS = ("reductions", "reductions", "scans", "casts", "shapes", "atomics", "ordering", "elementwise")
 
 
-def _line(k: Kernel, x: Value) -> Value:
+def line(k: Kernel, x: Value) -> Value:
     """A number for each row, or for each column."""
     axis = x.rank - k.pick((1, 2))
     return expanded(load(k, x.dtype, (x.shape[axis],), contents(k, x.dtype, 4)), (axis,), x.rank)
@@ -36,9 +36,9 @@ def _step(k: Kernel, x: Value) -> Value:
     }
     match k.weighted(steps):
         case "bias":
-            return combine(k, "+", x, _line(k, x))
+            return combine(k, "+", x, line(k, x))
         case "scale":
-            return combine(k, "*", x, _line(k, x))
+            return combine(k, "*", x, line(k, x))
         case "residual":
             return combine(k, "+", x, load(k, x.dtype, x.shape, contents(k, x.dtype, 8)))
         case "floor":
@@ -54,12 +54,17 @@ def _step(k: Kernel, x: Value) -> Value:
     return prefix_sums(k, x, axis) if x.size <= k.swarm.lanes else x
 
 
-def _narrowed(k: Kernel, x: Value) -> Value:
+def _narrowed(k: Kernel, parts: list[Value]) -> list[Value]:
+    """In the type that is stored, which may round them."""
+    x = parts[0]
     weights = {x.dtype: 4, dtypes.float16: 5, dtypes.bfloat16: 1, dtypes.int8: 1}
-    return k.let(cast(k, x, k.weighted(weights | dict.fromkeys(fp8_types(k), 1)))) if x.exact else x
+    dtype = k.weighted(weights | dict.fromkeys(fp8_types(k), 1)) if x.exact else x.dtype
+    if x.dtype is dtypes.float32 and dtype.is_float and x.magnitude <= dtype.max / 2:
+        return [k.let(converted(part, dtype)) for part in parts]
+    return [k.let(cast(k, part, dtype)) for part in parts]
 
 
-def halves(k: Kernel, x: Value) -> list[Value]:
+def _halves(k: Kernel, x: Value) -> list[Value]:
     """The left and right halves of a matrix, or now and then its even and odd columns."""
     *outer, width = x.shape
     if k.chance(0.8):
@@ -75,13 +80,12 @@ def write_out(k: Kernel, x: Value, described: bool) -> None:
     """Stores a tile whole or in parts, which is how tuned kernels save shared memory."""
     parts, early = [x], k.chance(0.3)
     if early:
-        parts = [_narrowed(k, x)]
+        parts = _narrowed(k, parts)
     for _ in range(k.pick((0, 0, 0, 1, 1, 2))):
         if parts[0].shape[-1] >= 16:
-            parts = [half for part in parts for half in halves(k, part)]
+            parts = [half for part in parts for half in _halves(k, part)]
     if not early:
-        first = _narrowed(k, parts[0])
-        parts = [first, *(k.let(cast(k, part, first.dtype)) for part in parts[1:])]
+        parts = _narrowed(k, parts)
     if described and describable(k, parts[0].dtype, parts[0].shape):
         for part, (name, corner) in zip(
             parts, output_windows(k, parts[0], k.loop_depths, len(parts)), strict=True

@@ -6,12 +6,14 @@ from contextlib import contextmanager, nullcontext
 from ....case import dtypes
 from ..addresses import arguments
 from ..algebra import combine, integer, zeros
-from ..control import Bounds, any_bounds, loop, up_to
+from ..control import Bounds, any_bounds, branch, loop, up_to
 from ..kernel import Kernel
+from ..operands import start_value
 from ..rules import rule
 from ..values import Value
-from .epilogues import finish
-from .matrices import Precision, any_precision, any_sizes, operand_digits, product, streamed, summed
+from .epilogues import finish, line
+from .matrices import streamed
+from .products import Precision, any_precision, any_sizes, operand_digits, product, summed
 from .reductions import reduced
 
 SPECIALISED = "warp_specialize=True"
@@ -41,28 +43,48 @@ def _tiles(k: Kernel, options: str = "") -> Iterator[None]:
         yield
 
 
+def added(k: Kernel, precision: Precision, acc: Value, a: Value, b: Value, scaled: bool = False) -> Value:
+    """Adds a product to a variable, and gives what was added."""
+    term = product(precision, a, b)
+    if scaled:
+        # Quantised operands have scales that change along the depth.
+        term = combine(k, "*", k.let(term, "d"), line(k, term))
+    elif k.chance(0.7):
+        k.emit(f"{acc.text} = {product(precision, a, b, acc).text}")
+        return term
+    k.emit(f"{acc.text} += {term.text}")
+    return term
+
+
+_FORMS = {"one": 12, "gated": 2, "swapped": 1, "twice": 2, "scaled": 2, "summarised": 1, "lagging": 1}
+
+
 def _tile_product(k: Kernel, precision: Precision, described: bool, options: str = "") -> Value:
     """The loop over the depth. One operand may feed two products, which share an accumulator or not."""
     batch, rows, columns, depth = any_sizes(k, precision, tuned=True)
-    form = k.weighted({"one": 12, "gated": 2, "twice": 2, "summarised": 1})
+    form = k.weighted(_FORMS | {"one": 30} if k.swarm.alone else _FORMS)
     shape, bounds = (*batch, rows, columns), depth_bounds(k)
-    digits = operand_digits(k, precision, 2 * depth * bounds.trips)
-    totals = [k.assign("acc", zeros(precision.result, shape)) for _ in range(1 + (form == "gated"))]
+    digits = operand_digits(k, precision, (4 if form == "scaled" else 2) * depth * bounds.trips)
+    first = start_value(k, precision.result, shape) if k.chance(0.4) else zeros(precision.result, shape)
+    totals = [k.assign("acc", first) for _ in range(1 + (form in ("gated", "swapped")))]
     with loop(
         k, bounds, "tl.range" if options else k.pick(("range", "range", "tl.range")), options, bare=True
     ):
-        a = streamed(k, precision, (*batch, rows, depth), digits[0], -1, described)
-        terms = []
+        before = k.assign("f", totals[0]) if form == "lagging" else totals[0]
+        a, terms = streamed(k, precision, (*batch, rows, depth), digits[0], -1, described), []
         for acc in totals * (1 + (form == "twice")):
             b = streamed(k, precision, (*batch, depth, columns), digits[1], -2, described)
-            terms.append(product(precision, a, b))
-            fused = f"{acc.text} = {product(precision, a, b, acc).text}"
-            k.emit(fused if k.chance(0.7) else f"{acc.text} += {terms[-1].text}")
-        if form == "summarised" and not a.dtype.is_fp8:
+            terms.append(added(k, precision, acc, a, b, form == "scaled"))
+        if form == "swapped":
+            k.emit("{0}, {1} = {1}, {0}".format(*(acc.text for acc in totals)))
+        elif form == "lagging":
+            # The old accumulator is read while the product may still be writing the new one.
+            k.offer(summed(precision, before, terms, bounds.trips))
+        elif form == "summarised" and not a.dtype.is_fp8:
             # The operand is wanted in registers too.
             k.offer(reduced(k, a, a.rank - 1))
-    first, *others = (summed(precision, acc, terms, bounds.trips) for acc in totals)
-    return k.let(combine(k, k.pick(("*", "+", "maximum")), first, others[0])) if others else first
+    total, *others = (summed(precision, acc, terms, bounds.trips) for acc in totals)
+    return k.let(combine(k, k.pick(("*", "-", "maximum")), total, others[0])) if others else total
 
 
 @rule(4)
@@ -78,7 +100,40 @@ def persistent(k: Kernel) -> None:
         finish(k, _tile_product(k, any_precision(k, long_sums=True), described), described, k.chance(0.5))
 
 
-@rule(2, needs=("range:warp_specialize", "make_tensor_descriptor"), alone=True)
+@rule(2)
+def flattened_by_hand(k: Kernel) -> None:
+    """One loop over tiles and depth together, with the epilogue under a branch."""
+    precision, described = any_precision(k, long_sums=True), k.chance(0.35)
+    batch, rows, columns, depth = any_sizes(k, precision, tuned=True)
+    bounds, last = any_bounds(k, "count"), k.scalar(2, 3).text + " - 1" if k.chance(0.7) else "1"
+    digits, nothing = (
+        operand_digits(k, precision, depth * bounds.trips),
+        zeros(precision.result, (*batch, rows, columns)),
+    )
+    acc, step, clearing = (
+        k.assign("acc", nothing),
+        k.assign("step", integer(-1)).text,
+        k.pick(("after", "after", "before", "select")),
+    )
+    with loop(k, bounds, k.pick(("range", "tl.range")), bare=True):
+        k.emit(f"{step} = tl.where({step} == {last}, 0, {step} + 1)")
+        if clearing == "before":
+            with branch(k, f"if {step} == 0:"):
+                k.emit(f"{acc.text} = {nothing.text}")
+        a = streamed(k, precision, (*batch, rows, depth), digits[0], -1, described)
+        b = streamed(k, precision, (*batch, depth, columns), digits[1], -2, described)
+        total = summed(precision, acc, [added(k, precision, acc, a, b)], bounds.trips)
+        with branch(k, f"if {step} == {last}:"):
+            finish(k, total, described, plain=True)
+            if clearing == "after":
+                k.emit(f"{acc.text} = {nothing.text}")
+        if clearing == "select":
+            k.emit(f"{acc.text} = tl.where({step} == {last}, {nothing.text}, {acc.text})")
+    if k.chance(0.5):
+        k.offer(total)
+
+
+@rule(3, needs=("range:warp_specialize", "make_tensor_descriptor"), alone=True)
 def warp_specialised(k: Kernel) -> None:
     """Some warps load while others multiply. The inner loop asks for it, or that over tiles."""
     place = k.pick(("inner", "inner", "outer", "outer", "inner of two"))

@@ -8,7 +8,7 @@ from ..addresses import arguments, contents, crowded, held, load, ramp
 from ..algebra import by, cast, converted, shrunk
 from ..control import branch, looping, pipeline
 from ..kernel import Kernel
-from ..operands import any_shape, any_type, condition, fitted, number
+from ..operands import any_shape, any_type, condition, fitted, number, small_scalar
 from ..rules import rule
 from ..values import Shape, Value, capacity, resized
 from .arrays import (
@@ -120,15 +120,17 @@ def descriptor_stream(k: Kernel) -> None:
 
 
 @rule(rare=True, needs=("descriptor:rows",))
-def descriptor_rows(k: Kernel) -> Value | None:
+def descriptor_rows(k: Kernel) -> None:
     """Rows picked by a tile of indices. Few targets have the instructions."""
     dtype = k.pick((dtypes.float16, dtypes.float32, dtypes.int8, dtypes.int32))
     count, width = k.pick((32, 8, 64)), k.pick((32, 64))
     sizes, block, domain = (count, width), (1, width), contents(k, dtype)
     rows = k.let(by(k, by(k, ramp(k, count), "*", k.pick((3, 5))), "%", count), "ix")
     if k.chance(0.6):
-        name = descriptor(k, dtype, Role.INPUT, domain, sizes, block)
-        return held(f"{name}.gather({rows.text}, 0)", dtype, sizes, domain)
+        name = descriptor(k, dtype, Role.INPUT, domain, (count, 2 * width), block)
+        with pipeline(k) if k.chance(0.5) else nullcontext():
+            column = by(k, small_scalar(k, 1), "*", width)
+            k.offer(held(f"{name}.gather({rows.text}, {column.text})", dtype, sizes, domain))
+        return
     x = load(k, dtype, sizes)
     k.emit(f"{descriptor(k, dtype, Role.OUTPUT, Domain(), sizes, block)}.scatter({x.text}, {rows.text}, 0)")
-    return None
