@@ -76,6 +76,8 @@ class Kernel:
         self.buffers: list[Memory] = []
         self.unused: set[str] = set()
         """The names of values that nothing reads yet."""
+        self.options: dict[str, bool] = {}
+        """Compile options that a rule needs, beside the swarm's."""
         self.length = 0
         self.trace: list[str] = []
         self._scalars: list[tuple[Scalar, DType | None]] = []
@@ -219,7 +221,8 @@ class Kernel:
         """Adds a definition to the module, and gives its name, for which `{self}` stands in the text."""
         self._stems[stem] += 1
         name = f"{stem}{self._stems[stem]}"
-        self._helpers.append(text.replace("{self}", name))
+        if (text := text.replace("{self}", name)) not in self._helpers:
+            self._helpers.append(text)
         return name
 
     def define(self, stem: str, parameters: list[str], lines: list[str], options: str = "") -> str:
@@ -268,7 +271,7 @@ class Kernel:
         ]
         text = "\n".join([*self._helpers, _function("kernel", parameters, self.blocks[0].lines, "")])
         arguments: tuple[Argument, ...] = (*buffers, *(scalar for scalar, _ in scalars), *self._constexprs)
-        launch = Launch(arguments, tuple(map(str, self.swarm.grid)), self.swarm.options)
+        launch = Launch(arguments, tuple(map(str, self.swarm.grid)), {**self.swarm.options, **self.options})
         return Case(Program.parse(text), launch, "generated")
 
 

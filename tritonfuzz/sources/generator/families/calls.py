@@ -62,18 +62,26 @@ def two_callers(k: Kernel) -> None:
         )
 
 
+_NAMESAKES = (("cdiv", "x, div", ", 4"), ("zeros_like", "x", ""))
+"""Helpers of Triton's own, with their parameters and the arguments after the first."""
+
+
 @rule(4)
 def twice_specialised(k: Kernel) -> Value:
-    """One helper, called with types or constants that have one IR type, compare equal or print alike."""
+    """One helper, called with types or constants that look alike; or two that share a name."""
     x = k.let(shrunk(k, cast(k, whole(k), dtypes.int32), 1021))
-    match k.pick(("signs", "constants", "types")):
+    match k.weighted({"signs": 3, "constants": 3, "types": 2, "namesake": 1}):
         case "signs":
             bits = k.pick((8, 16, 32))
-            formula = k.pick(("x >> 1", "x > 5", "x", "tl.maximum(x, x ^ 1)", "x // (x | 1) + x % (x | 3)"))
+            formula = k.pick(("x >> 1", "x > 5", "x", "tl.maximum(x, x ^ 1)", "x // (x * x | 1).to(x.dtype)"))
             name = k.define("widen", ["x"], [f"return ({formula}).to(tl.int64)"])
-            if "//" in formula:
-                x = k.let(operate("*", x, integer(2)))
             given = [f"{x.text}.to({dtypes.integer_type(bits, signed)})" for signed in (True, False)]
+        case "namesake":
+            function, parameters, rest = k.pick(_NAMESAKES)
+            text = f"@triton.jit\ndef {function}({parameters}):\n    return x * 2 + 1\n"
+            k.declare(function, text)
+            calls = k.choices.shuffled([f"{module}{function}({x.text}{rest})" for module in ("", "tl.")])
+            return anything(f"({calls[0]} * 3 - {calls[1]})", x.dtype, x)
         case "constants":
             # The constant's type decides whether the sum is rounded, and its sign what is added.
             name = k.define("shift", ["x", "C: tl.constexpr"], ["return ((x | 1 << 25) + C).to(tl.int64)"])

@@ -249,11 +249,32 @@ def record(k: Kernel) -> Value:
     return anything(f"{name}.at({k.scalar(2, 5).text})", x.dtype, x, y)
 
 
+_FORMULAS = (
+    *(
+        "{0} // 2",
+        "{0} % 4",
+        "{0} * 3 - 1",
+        "{0} >> 1",
+        "(1 if {0} > 0 else 2) + 1",
+        "100 // {0}",
+        "100 % {0}",
+    ),
+    *(
+        "-{0} ** 2",
+        "~{0} & 29",
+        "int({0} / 2)",
+        "({0} - 5 or 9) + 1",
+        "({0} - 12 and 4) - 1",
+        "1 << ({0} & 7)",
+    ),
+)
+
+
 @rule(2)
 def folded_constant(k: Kernel) -> Value:
     """Compile-time arithmetic is Python's, and floors where the same text on tensors truncates."""
     x, name = cast(k, whole(k), dtypes.int32), k.constexpr("C", k.pick((-7, 5, 12)))
-    formula = k.pick(("{} // 2", "{} % 4", "{} * 3 - 1", "{} >> 1", "(1 if {} > 0 else 2) + 1"))
+    formula = k.pick(_FORMULAS)
     if k.dialect.has("constexpr_function:decorator") and k.chance(0.5):
         text = f"@triton.constexpr_function\ndef {{self}}(n):\n    return {formula.format('n')}\n"
         formula = k.declare("fold", text) + "({})"

@@ -5,12 +5,14 @@ from ..addresses import (
     arguments,
     axis_ramp,
     contents,
+    crowded,
     lane_mask,
     load,
     place,
     pointers,
     read,
     source,
+    store,
     tile,
 )
 from ..algebra import by, cast, combine, constant, integer, operate, shrunk
@@ -155,7 +157,8 @@ def steering(k: Kernel) -> None:
 def _steered(k: Kernel, knob: Value) -> None:
     test = f"if {knob.text} {k.pick(('> 1', '< 2', '% 2 == 0', '!= 1'))}:"
     affordable = k.runs() * knob.high <= 3 * MOST_RUNS
-    match k.weighted({"branch": 4, "bound": 4, "mask": 1, "start": 1, "step": 1, "else": 1, "exit": 1}):
+    uses = {"branch": 4, "bound": 4, "mask": 1, "start": 1, "step": 1, "else": 1, "exit": 1}
+    match k.weighted(uses | {"store": 1, "call": 1}):
         case "bound" if affordable:
             with loop(k, up_to(knob)):
                 work(k)
@@ -173,6 +176,12 @@ def _steered(k: Kernel, knob: Value) -> None:
             domain, offsets = contents(k, dtype), tile(k, shape)
             mask = operate(">=", axis_ramp(k, shape, len(shape) - 1), knob)
             k.offer(read(k, source(k, dtype, domain, offsets), dtype, shape, domain, mask), "x")
+        case "store" if not crowded(k, shape := any_shape(k, (1,))):
+            store(k, load(k, any_type(k), shape), operate("!=", axis_ramp(k, shape, 0), knob))
+        case "call":
+            name = k.define("triple", ["a"], ["return a * 3"], "(noinline=True)")
+            with branch(k, f"if {name}({knob.text}) > 4:"):
+                work(k)
         case "else":
             with branch(k, test, continued=True):
                 grow(k, k.pick((0, 1)))

@@ -1,11 +1,11 @@
 """What loops run over: bounds of every type and place, unrolling, and deep or ragged nests."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 
 from ....case import Domain, dtypes
 from ..addresses import arguments, contents, load, place, pointers, read, source, tile
 from ..algebra import by, cast, constant, integer, operate, predicate
-from ..control import MOST_RUNS, Bounds, any_bounds, branch, loop, settle, up_to
+from ..control import MOST_RUNS, Bounds, any_bounds, branch, loop, looping, pipeline, settle, up_to
 from ..kernel import Block, Kernel, Kind, Turn
 from ..operands import any_shape, any_type, condition, small_scalar
 from ..rules import grow, rule
@@ -129,6 +129,18 @@ def fenced(k: Kernel) -> None:
     looped = k.runs() * 2 <= MOST_RUNS and k.chance(0.75)
     with loop(k, up_to(trips), bare=k.chance(0.7)) if looped else branch(k, f"if {trips.text} > 0:"):
         k.offer(read(k, pointers(name, offsets), dtype, shape, domain), "x")
+
+
+@rule(2, needs=("option:sanitize_overflow",))
+def checked(k: Kernel) -> None:
+    """Assertions that are compiled in, and that hold only on the trips and lanes which really run."""
+    k.options |= {"debug": True, "sanitize_overflow": False}
+    with k.pick((pipeline, looping))(k):
+        x = k.offer(load(k, k.pick(k.swarm.integers), any_shape(k, (0, 1, 2)), Domain(1, 30)))
+        turn = next(block.turn for block in reversed(k.blocks) if block.turn)
+        test = k.pick((f"{x.text} > 0", f"tl.cast({turn.text}, tl.int32) <= {turn.high}"))
+        with branch(k, f"if {condition(k).text}:") if k.chance(0.2) else nullcontext():
+            k.emit(f"tl.device_assert({test}, 'out of range')")
 
 
 @rule(rare=True)

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 from ....case import Domain, Role, dtypes
 from ..addresses import contents, load, own_place, pointers, read, source, tile
-from ..algebra import cast, combine, integer, operate
+from ..algebra import below, cast, combine, integer, operate
 from ..control import MOST_RUNS, any_bounds, branch, loop, up_to
 from ..kernel import Block, Kernel, Kind
 from ..operands import any_shape, any_type, condition, number, small_scalar, twin, whole
@@ -205,6 +205,26 @@ def sequences(k: Kernel) -> Value:
     if k.chance(0.3):
         first = first.but(f"{k.define('second', ['a', 'b'], ['return b'])}(*{chosen}[1::-1])")
     return combine(k, "-", k.let(first), k.let(last))
+
+
+@rule(3)
+def reflected(k: Kernel) -> Value:
+    """A constexpr on the left of a run-time operand, or among the arguments of Python's `min` and `max`."""
+    name = k.constexpr("C", k.pick((37, -7, 5, -100)))
+    if k.chance(0.35):
+        given = k.choices.shuffled([small_scalar(k, 4).text, k.scalar(3, -4, 9).text, name, "2"])
+        outer, inner = k.pick(("min", "max")), k.pick(("min", "max"))
+        # The releases that fold these on constants are those that let them take more than two.
+        many = k.dialect.folds_extremes and k.chance(0.5)
+        text = (
+            f"{outer}({', '.join(given)})"
+            if many
+            else f"{outer}({given[0]}, {inner}({given[1]}, {given[2]}))"
+        )
+        return Value(f"tl.cast({text}, tl.int32)", dtypes.int32, (), -100, 37)
+    x = k.let(operate("+", below(k, _word(k), 8), integer(1)))
+    op = k.pick(("-", "//", "%", "<<", ">>", "&", "|", "^", "<", "<=", ">", ">=", "!="))
+    return anything(f"({name} {op} {x.text}).to(tl.int32)", dtypes.int32, x)
 
 
 @rule(4)
