@@ -37,9 +37,11 @@ def _element(value: Value, dtype: DType, shape: tuple[int, ...]) -> Tensor:
     value = to_tensor(value)
     if dtype is not dtypes.int1 or value.dtype is dtypes.int1:
         return spread(convert(value, dtype), shape)
-    # Triton treats `*i1` as `*i8`, so other values would leave bytes that are no booleans.
+    # Most releases treat `*i1` as `*i8`, so larger values leave bytes that are no booleans.
     byte = convert(value, dtypes.int8)
-    return spread(Tensor(dtype, byte.values == 1, np.where(byte.values >> 1, UNDEFINED, byte.bound)), shape)
+    truth = convert(value, dtype)
+    bound = np.where(byte.values >> 1, UNDEFINED, byte.bound + truth.bound)
+    return spread(Tensor(dtype, truth.values, bound), shape)
 
 
 @operation("load")

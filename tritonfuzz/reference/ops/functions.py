@@ -147,6 +147,8 @@ def _like_floats(run: Run, x: Value, y: Value) -> tuple[Tensor, Tensor]:
 @operation("fdiv")
 def fdiv(run: Run, x: Value, y: Value, ieee_rounding: bool = False, approx: bool = False) -> Tensor:
     x, y = _like_floats(run, x, y)
+    if ieee_rounding:
+        return divide_rn(x, y)
     return fast_divide(x, y) if approx else true_divide(run, x, y)
 
 

@@ -14,11 +14,12 @@ from ..addresses import (
     pointers,
     tile,
 )
-from ..algebra import below, by, cast, combine, literal, select, shrunk
+from ..algebra import below, by, cast, combine, converted, literal, predicate, select, shrunk
+from ..control import branch
 from ..kernel import Kernel
 from ..operands import fitted, full_rows, number, partner, twin
 from ..rules import rule
-from ..values import Trust, Value, capacity, expanded, spread
+from ..values import WIDE_FLOATS, Trust, Value, anything, capacity, expanded, spread
 
 _INTEGERS = (dtypes.int32, dtypes.int32, dtypes.int64, dtypes.uint32, dtypes.uint64)
 
@@ -35,9 +36,9 @@ def _kind(k: Kernel, x: Value) -> tuple[DType, str]:
 
 
 def _ordering(k: Kernel, *semantics: str) -> str:
-    return arguments(
-        k.option("sem", "relaxed", *semantics), k.option("scope", "gpu", "sys", probability=0.15)
-    )
+    """Only an access to a place of its own names `semantics`, and may keep to its own CTA."""
+    scopes = ("gpu", "sys", "cta") if semantics else ("gpu", "sys")
+    return arguments(k.option("sem", "relaxed", *semantics), k.option("scope", *scopes, probability=0.15))
 
 
 def _masking(k: Kernel, x: Value) -> tuple[Value | None, str]:
@@ -60,6 +61,13 @@ def _operand(k: Kernel) -> Value:
     return x if not crowded(k, x.shape) else k.let(fitted(k, x, x.dtype, (16,)))
 
 
+def _converted_by_atomic(k: Kernel, x: Value) -> str:
+    """An operand that the atomic has to cast or to broadcast. Adding zero is a way to load."""
+    if k.chance(0.5):
+        return k.pick(("1", "0", "0", "3"))
+    return converted(x, k.pick(WIDE_FLOATS) if x.dtype.is_float else dtypes.int64).text
+
+
 @rule(6)
 def uncontended(k: Kernel) -> Value | None:
     x = _operand(k)
@@ -67,6 +75,8 @@ def uncontended(k: Kernel) -> Value | None:
     kind = "xchg" if dtype.bits >= 32 and k.chance(0.2) else kind
     x, domain = cast(k, x, dtype), contents(k, dtype, 100)
     x = shrunk(k, x, capacity(dtype) // 8) if dtype.is_float else x
+    if k.chance(0.2):
+        x = x.but(_converted_by_atomic(k, x))
     mask, masking = _masking(k, x)
     at = own_place(k, dtype, x.shape, Role.BOTH, domain)
     text = (
@@ -125,12 +135,36 @@ def contended(k: Kernel) -> None:
 @rule(2)
 def compare_and_swap(k: Kernel) -> Value:
     x = _operand(k)
-    dtype = k.pick((dtypes.int32, dtypes.int64, dtypes.uint32))
-    x, domain = cast(k, x, dtype), contents(k, dtype, 2)
-    expected = k.let(by(k, twin(k, x), "&", 1))
+    dtype = k.pick((*_INTEGERS, dtypes.int16, dtypes.uint16, dtypes.float16, *WIDE_FLOATS))
+    expected = k.let(converted(by(k, twin(k, x, dtypes.int32), "&", 1), dtype))
+    x, domain = cast(k, x, dtype), Domain(0, 2)
     at = own_place(k, dtype, x.shape, Role.BOTH, domain)
     text = f"tl.atomic_cas({arguments(at, expected.text, x.text, _ordering(k, 'acq_rel'))})"
     return _widened(k, held(text, dtype, x.shape, domain))
+
+
+@rule(2)
+def in_turn(k: Kernel) -> Value:
+    """Updates of one place with barriers between them. What one returns may decide on the next."""
+    x = k.let(cast(k, _operand(k), k.pick(_INTEGERS)))
+    domain = contents(k, x.dtype, 100)
+    at = k.let(x.but(own_place(k, x.dtype, x.shape, Role.BOTH, domain)), "ptr").text
+    kinds = ("add", "max", "min", "xor", "or", "and", "xchg")
+    old = k.let(held(f"tl.atomic_{k.pick(kinds)}({at}, {x.text})", x.dtype, x.shape, domain))
+    # A barrier does not reach the other CTAs of a program.
+    if "num_ctas" in k.swarm.options:
+        return old
+    k.emit("tl.debug_barrier()")
+    again = f"tl.atomic_{k.pick(kinds)}({at}, {k.pick((old, x)).text}"
+    if k.chance(0.5):
+        return _widened(k, anything(f"{again})", x.dtype, x))
+    test = k.let(predicate(k, old))
+    if x.shape:
+        k.emit(f"{again}, mask={test.text})")
+    else:
+        with branch(k, f"if {test.text}:"):
+            k.emit(f"{again})")
+    return old
 
 
 @rule(2, needs=("atomic_load", "atomic_store", "atomic_poll"))

@@ -1,10 +1,11 @@
 """Conversions: exact, wrapping, rounding, through fp8, and of bits."""
 
-from ....case import DType, dtypes
-from ..addresses import load, store
-from ..algebra import by, cast, converted, operate, shrunk
+from ....case import Domain, DType, Role, dtypes
+from ..addresses import lane_mask, load, own_place, store
+from ..algebra import by, cast, constant, converted, operate, select, shrunk
+from ..extremes import edge_load, numbers_for_cast
 from ..kernel import Kernel
-from ..operands import any_shape, any_type, number, operand, partner, real, whole
+from ..operands import any_shape, any_type, mask_for, number, operand, partner, real, whole
 from ..rules import rule
 from ..values import Trust, Value, anything, capacity, derived
 from .shapes import moved
@@ -101,6 +102,12 @@ def eight_bit_floats(k: Kernel) -> Value | None:
         x = k.let(converted(x, dtype)._replace(low=-256, high=256))
     else:
         x = k.let(cast(k, real(k), dtype))
+    if k.dialect.has("float8:values") and k.chance(0.25):
+        # A selection and a magnitude need no arithmetic.
+        other = constant(k.pick((0, 2)), dtypes.float32) if k.chance(0.3) else load(k, dtype, x.shape)
+        x = k.let(select(mask_for(k, x), x, converted(other, dtype)))
+    elif k.chance(0.1):
+        x = k.let(x.but(f"tl.abs({x.text})", low=0, high=x.magnitude))
     if x.shape and k.chance(0.4):
         x = k.let(moved(k, x))
     if k.chance(0.3):
@@ -127,3 +134,35 @@ def distant_floats(k: Kernel) -> None:
                     dtype=dtype,
                 ),
             )
+
+
+@rule(rare=True, needs=("float8e5",))
+def seldom_cast(k: Kernel) -> None:
+    """Toward zero between any two floats, and from one fp8 to the other."""
+    floats = (dtypes.float64, dtypes.float32, dtypes.float16, dtypes.bfloat16, *fp8_types(k))
+    pairs = [
+        (a, b) for a in floats for b in floats if a.bits > b.bits or (a.is_fp8 and a is not b and b.is_fp8)
+    ]
+    origin, target = k.pick(pairs)
+    x = edge_load(k, origin, any_shape(k), numbers_for_cast(origin, target))
+    mode = ", fp_downcast_rounding='rtz'" * (origin.bits > target.bits)
+    store(k, x.but(f"{x.text}.to({target}{mode})", dtype=target))
+
+
+@rule(rare=True, needs=("float8e5", "float8:values"))
+def eight_bit_constant(k: Kernel) -> None:
+    """A literal that becomes fp8, which may have to round it."""
+    dtype, shape, number = k.pick(fp8_types(k)), any_shape(k), k.pick((0.3, 1.5, -2.7, 100.0, 0.0))
+    x = constant(number, dtype, shape)
+    if k.chance(0.3):
+        at = own_place(k, dtype, shape, Role.INPUT, Domain())
+        x = x.but(f"tl.load({at}, mask={lane_mask(k, shape).text}, other={number})")
+    store(k, x)
+
+
+@rule(rare=True)
+def stored_as_truth(k: Kernel) -> None:
+    """A store through `*i1` casts like any other, also where the low byte of the value is zero."""
+    dtype = k.pick((dtypes.int32, dtypes.float32, dtypes.int64, dtypes.float16))
+    x = edge_load(k, dtype, any_shape(k), (0, 1, 0.5, -0.25) if dtype.is_float else (0, 1, 256, -512))
+    k.emit(f"tl.store({own_place(k, dtypes.int1, x.shape, Role.OUTPUT, Domain())}, {x.text})")

@@ -46,12 +46,14 @@ def with_literal(k: Kernel) -> Value:
 def promotion(k: Kernel) -> Value:
     """Operands of different types, with no cast between them."""
     x = number(k)
-    y = partner(k, x, k.pick((any_type(k), *dtypes.SIGNED, *dtypes.UNSIGNED, dtypes.float16, dtypes.float32)))
+    y = partner(
+        k, x, k.pick((any_type(k), *dtypes.SIGNED, *dtypes.UNSIGNED, dtypes.int1, *dtypes.FLOATS[2:]))
+    )
     dtype = promote(x.dtype, y.dtype)
     if dtype.is_float:
         x, y = (shrunk(k, z, capacity(dtype) ** 0.5 / 2) for z in (x, y))
     a, b = (converted(z, dtype).but(z.text) for z in k.choices.shuffled((x, y)))
-    op = k.pick(("+", "-", "*", "<", ">=", "where", *(() if dtype.is_float else ("^", "&"))))
+    op = k.pick(("+", "-", "*", "<", ">=", "==", "where", *(() if dtype.is_float else ("^", "&", "maximum"))))
     result = select(mask_for(k, x), a, b) if op == "where" else operate(op, a, b)
     return result if result.exact else operate("<", a, b)
 
@@ -106,6 +108,8 @@ def logic(k: Kernel) -> Value:
     forms = {"({a} & {b})": 6, "({a} | {b})": 6, "({a} ^ {b})": 6, "(~{a} & {b})": 4, "({a} == {b})": 3}
     # The interpreter gets these wrong, so they are few.
     forms |= {"({a} < {b})": 1, "({a} + {b})": 1, "({a} and {b})": 1, "({a} or {b})": 1}
+    forms |= dict.fromkeys(("({a} - {b})", "({a} * {b})", "({a} >= {b})", "({a} != {b})"), 1)
+    forms |= {"tl.where({a}, {b}, ~{b})": 2, "tl.maximum({a}, {b})": 1, "tl.minimum({a}, {b})": 1}
     return anything(k.weighted(forms).format(a=a.text, b=b.text), dtypes.int1, a, b)
 
 
@@ -113,7 +117,9 @@ def logic(k: Kernel) -> Value:
 def selection(k: Kernel) -> Value:
     x = number(k, trust=Trust.CLOSE)
     other = literal(k, k.pick((0, 1, 9)), x.dtype) if k.chance(0.3) else partner(k, x)
-    return select(mask_for(k, x), *k.choices.shuffled((x, other)))
+    # A number as the condition counts where it is not zero.
+    test = shrunk(k, partner(k, x, any_type(k)), 4) if k.chance(0.05) else mask_for(k, x)
+    return select(test, *k.choices.shuffled((x, other)))
 
 
 @rule(3)
@@ -123,6 +129,14 @@ def extreme(k: Kernel) -> Value:
     if x.dtype.is_float and x.dtype is not dtypes.bfloat16 and k.chance(0.3):
         return operate(op, x, y).but(f"tl.{op}({x.text}, {y.text}, propagate_nan=tl.PropagateNan.ALL)")
     return operate(op, x, y)
+
+
+def _clamped_by_tile(k: Kernel, x: Value) -> Value:
+    y = partner(k, x)
+    high = k.let(y.but(f"tl.abs({y.text})", low=0, high=y.magnitude))
+    low = k.pick((f"(-{high.text})", f"(0.0 - {high.text})", f"(-1.0 - {high.text})"))
+    bounded = operate("minimum", operate("maximum", x, high._replace(low=-high.high - 1, high=0)), high)
+    return bounded.but(f"tl.clamp({x.text}, {low}.to({x.dtype}), {high.text})")
 
 
 @rule(2)
@@ -139,6 +153,8 @@ def clamp(k: Kernel) -> Value:
         )
     x = real(k, trust=Trust.CLOSE)
     # Bounds that mirror each other have a lowering of their own.
+    if x.dtype in (dtypes.float32, dtypes.float16) and k.chance(0.3):
+        return _clamped_by_tile(k, x)
     top = k.pick((3, 6, 20))
     low, high = (literal(k, n, x.dtype, arithmetic=False) for n in (k.pick((-top, -top, 0, -2)), top))
     propagate = ", propagate_nan=tl.PropagateNan.ALL" if k.chance(0.25) else ""

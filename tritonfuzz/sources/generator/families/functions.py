@@ -90,10 +90,19 @@ def quotient(k: Kernel) -> Value:
     x = wide(k, x)
     y = positive(k, partner(k, x, trust=Trust.CLOSE))
     forms = ["({} / {})"] * 3 + ["tl.fdiv({}, {})"] + ["tl.div_rn({}, {})"] * (x.dtype is dtypes.float32)
+    forms += ["tl.fdiv({}, {}, approx=True)"] * (x.dtype is dtypes.float32 and k.dialect.has("fdiv:approx"))
     text = (
         k.pick(forms).format(x.text, y.text) if k.chance(0.8) else f"({x.text} / {k.pick((4.0, 3.0, 10.0))})"
     )
     return approximate(text, x, -x.magnitude, x.magnitude)
+
+
+@rule(rare=True)
+def rounded_quotient(k: Kernel) -> Value:
+    """Exact operands and IEEE rounding leave one right answer."""
+    x = wide(k, real(k))
+    y = positive(k, partner(k, x))
+    return approximate(f"tl.fdiv({x.text}, {y.text}, ieee_rounding=True)", x, -x.magnitude, x.magnitude)
 
 
 @rule(2)
@@ -108,7 +117,7 @@ def activation(k: Kernel) -> Value:
 def softmax(k: Kernel) -> Value:
     x = k.let(moderate(k, number(k, BLOCKS[:3], Trust.CLOSE), 8))
     if k.chance(0.4):
-        return approximate(f"tl.softmax({x.text})", x, 0, 1)
+        return approximate(k.call("softmax", x, k.option("ieee_rounding", True)), x, 0, 1)
     axis = k.choices.below(x.rank)
     shifted = f"{x.text} - tl.max({x.text}, {axis}, keep_dims=True)"
     weights = k.let(approximate(f"tl.exp({shifted})", x, 0, 1))

@@ -2,12 +2,12 @@
 
 from ....case import Domain, dtypes
 from ..addresses import axis_ramp, lane_mask, load
-from ..algebra import below, by, cast, operate
+from ..algebra import below, by, cast, operate, predicate
 from ..kernel import Kernel
-from ..operands import find, number, twin, whole
+from ..operands import any_type, find, number, operand, twin, whole
 from ..rules import rule
 from ..values import Trust, Value, either, resized, spread
-from .reductions import any_axis, reduced
+from .reductions import any_axis, reduced, spelled_axis
 from .shapes import BLOCKS, joined, reshaped
 
 SORTED_LANES = 256
@@ -36,6 +36,8 @@ def _sorted(x: Value, text: str) -> Value:
 @rule(3)
 def sort(k: Kernel) -> Value:
     x = _rows(k)
+    if k.dialect.has("flip:exact") and k.chance(0.06):
+        x = k.let(predicate(k, x))
     return _sorted(x, f"tl.sort({x.text}{', descending=True' * k.chance(0.5)})")
 
 
@@ -44,6 +46,8 @@ def top(k: Kernel) -> Value:
     x = _rows(k)
     x = x if x.dtype.bits >= 32 else cast(k, x, dtypes.float32 if x.dtype.is_float else dtypes.int32)
     count = max(x.shape[-1] // k.pick((2, 4, 8, 1)), 2)
+    # Some releases fail on a single lane.
+    count = 1 if k.chance(0.04) else count
     order = k.option("descending", False) if k.dialect.has("topk:ascending") else ""
     text = f"tl.topk({x.text}, {count}{', ' * bool(order)}{order})"
     return _sorted(x, text)._replace(shape=resized(x.shape, x.rank - 1, count))
@@ -64,8 +68,9 @@ def histogram(k: Kernel) -> Value:
     x = whole(k, BLOCKS, Trust.CERTAIN)
     if x.rank > 1 and k.chance(0.5):
         x = k.let(reduced(k, x, any_axis(k, x)))
-    bins = k.pick((32, 32, 64, 128, 16, 4, 2, 256))
-    x = k.let(below(k, cast(k, reshaped(k, x, (x.size,)), dtypes.int32), bins))
+    bins = k.pick((32, 32, 64, 128, 16, 4, 2, 256) * 2 + (1, 8, 512))
+    dtype = dtypes.uint32 if k.chance(0.1) else dtypes.int32
+    x = k.let(below(k, cast(k, reshaped(k, x, (x.size,)), dtype), bins))
     mask = ""
     if k.dialect.has("histogram:mask") and k.chance(0.35):
         mask = f"mask={spread(lane_mask(k, x.shape), x.shape).text}"
@@ -76,7 +81,7 @@ def histogram(k: Kernel) -> Value:
 
 @rule(6, needs=("gather",))
 def gather(k: Kernel) -> Value:
-    x = number(k, BLOCKS[:3], Trust.CLOSE)
+    x = operand(k, BLOCKS if k.chance(0.2) else BLOCKS[:3], Trust.CLOSE)
     axis = any_axis(k, x)
     picks = min(
         k.pick((x.shape[axis], *k.swarm.sizes, 4 * x.shape[axis])),
@@ -90,9 +95,19 @@ def gather(k: Kernel) -> Value:
         turned = by(k, axis_ramp(k, shape, axis), *k.pick((("^", 1), ("+", 1), ("*", 3), ("//", 2))))
         index = spread(below(k, turned, size), shape)
     else:
-        dtype = k.pick((dtypes.int32, dtypes.int32, dtypes.int64, dtypes.int16))
-        index = load(k, dtype, shape, Domain(0, size - 1))
-    return x.but(k.call("gather", x, k.let(index).text, axis), shape=shape)
+        dtype = k.pick((dtypes.int32, dtypes.int32, dtypes.int64, *dtypes.SIGNED, *dtypes.UNSIGNED))
+        index = load(k, dtype, shape, Domain(0, min(size - 1, dtype.max)))
+    return x.but(k.call("gather", x, k.let(index).text, spelled_axis(k, x, axis)), shape=shape)
+
+
+@rule(1, needs=("gather",))
+def lookup(k: Kernel) -> Value:
+    """A table with an entry for each value of a narrow index, or for each half of a byte."""
+    dtype, size = k.pick(((dtypes.uint8, 256), (dtypes.uint8, 16), (dtypes.int8, 128), (dtypes.uint16, 512)))
+    table = load(k, any_type(k), (size,))
+    x = whole(k, BLOCKS, Trust.CERTAIN)
+    index = below(k, cast(k, reshaped(k, x, (x.size,)), dtype), size)
+    return table.but(k.call("gather", table, k.let(index).text, 0), shape=index.shape)
 
 
 @rule(2)

@@ -12,8 +12,12 @@ _LANES = 512
 
 def _counter(k: Kernel) -> tuple[Value, str, str]:
     """Counters, a seed, and a number of rounds, which is mostly low to compile quickly."""
-    x = k.let(cast(k, whole(k, lanes=_LANES), dtypes.int32))
-    return x, k.scalar(7, 123, 2**30 + 1, stem="seed").text, k.pick((", 4", ", 5", ", 7", ""))
+    wide = (dtypes.int64, dtypes.uint64) if k.dialect.narrow_random else ()
+    x = k.let(cast(k, whole(k, lanes=_LANES), k.pick((dtypes.int32, dtypes.int32, dtypes.uint32, *wide))))
+    seed = k.scalar(7, 123, 2**30 + 1, -5, stem="seed").text
+    if k.chance(0.3):
+        seed = f"({seed}.to(tl.int64) * {2**31 - 1})"
+    return x, seed, k.pick((", 4", ", 5", ", 7", ""))
 
 
 def _outputs(k: Kernel, text: str, like: Value, count: int) -> Value:
@@ -29,6 +33,7 @@ def bits(k: Kernel) -> Value:
     like = anything("", dtypes.uint32, x)
     match k.pick(("randint", "randint4x", "philox")):
         case "philox":
+            x = k.let(cast(k, x, dtypes.int32))
             y = k.let(twin(k, x))
             text = f"tl.philox({seed}, {x.text}, {y.text}, {y.text}, {x.text}{rounds})"
             return _outputs(k, text, anything("", dtypes.uint32, x, y), 4)

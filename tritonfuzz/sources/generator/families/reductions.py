@@ -4,12 +4,25 @@ from math import prod
 
 from ....case import DType, dtypes
 from ..addresses import axis_ramp, contents, load
-from ..algebra import HUGE, below, by, cast, combine, constant, converted, literal, operate, select, shrunk
+from ..algebra import (
+    HUGE,
+    below,
+    by,
+    cast,
+    combine,
+    constant,
+    converted,
+    literal,
+    operate,
+    predicate,
+    select,
+    shrunk,
+)
 from ..kernel import Kernel
-from ..operands import any_shape, any_type, number, varied, whole
+from ..operands import any_shape, any_type, number, operand, varied, whole
 from ..rules import rule
 from ..swarm import Trait
-from ..values import Shape, Trust, Value, anything, capacity, derived, expanded, resized, without
+from ..values import WIDE_FLOATS, Shape, Trust, Value, anything, capacity, derived, expanded, resized, without
 from .combiners import CUSTOM_LANES, combiner
 from .shapes import BLOCKS, permuted
 
@@ -18,6 +31,23 @@ def any_axis(k: Kernel, x: Value) -> int:
     """Mostly an axis with something to combine."""
     long = [axis for axis in reversed(range(x.rank)) if x.shape[axis] > 1]
     return k.pick(long) if long and not k.chance(0.08) else k.choices.below(x.rank)
+
+
+def spelled_axis(k: Kernel, x: Value, axis: int | None) -> int | None:
+    return axis - x.rank if axis is not None and k.chance(0.1) else axis
+
+
+def _left(x: Value, axis: int | None, keep: bool) -> Shape:
+    if axis is None:
+        return (1,) * x.rank * keep
+    return resized(x.shape, axis, 1) if keep else without(x.shape, axis)
+
+
+def in_other_type(k: Kernel, x: Value, count: int) -> Value:
+    """An exact value as a `dtype=` option converts it, to a type that adds that many lanes or wraps."""
+    floats = [t for t in (*WIDE_FLOATS, dtypes.float16) if x.digits * count <= capacity(t)]
+    integers = [dtypes.int64, dtypes.int32, dtypes.int16, dtypes.int8, dtypes.uint8, dtypes.uint64]
+    return converted(x, k.pick(floats + integers * x.dtype.is_int or [dtypes.float64]))
 
 
 def accumulated_type(k: Kernel, function: str, dtype: DType) -> DType:
@@ -49,17 +79,15 @@ def sum_of(text: str, x: Value, count: int, dtype: DType, shape: Shape) -> Value
 
 def reduced(k: Kernel, x: Value, axis: int | None, keep: bool = False, function: str = "") -> Value:
     """A built-in reduction of a block of numbers, along one axis or all."""
-    if axis is None:
-        count, shape = x.size, (1,) * x.rank * keep
-    else:
-        count, shape = x.shape[axis], resized(x.shape, axis, 1) if keep else without(x.shape, axis)
-    where = "" if axis is None else axis - x.rank if k.chance(0.1) else axis
-    options = where, "keep_dims=True" * keep
+    count, shape = x.size if axis is None else x.shape[axis], _left(x, axis, keep)
+    options = "" if axis is None else spelled_axis(k, x, axis), "keep_dims=True" * keep
     function = function or k.weighted({"sum": 6, "max": 2, "min": 1, "xor_sum": int(x.dtype.is_int)})
     if function == "sum" and x.magnitude * count < HUGE:
-        if x.exact and x.dtype.bits < 64 and k.dialect.has("sum:dtype") and k.chance(0.06):
-            dtype = dtypes.float64 if x.dtype.is_float else dtypes.int64
-            return sum_of(k.call("sum", x, *options, f"dtype={dtype}"), x, count, dtype, shape)
+        if x.exact and k.dialect.has("sum:dtype") and k.chance(0.08):
+            terms = in_other_type(k, x, count)
+            return sum_of(
+                k.call("sum", x, *options, f"dtype={terms.dtype}"), terms, count, terms.dtype, shape
+            )
         x = summable(k, x, count)
         return sum_of(k.call("sum", x, *options), x, count, accumulated_type(k, "sum", x.dtype), shape)
     if function == "xor_sum":
@@ -81,7 +109,9 @@ def total(k: Kernel) -> Value:
 def extreme(k: Kernel) -> Value:
     x = number(k, BLOCKS, Trust.CLOSE)
     axis = any_axis(k, x)
-    return reduced(k, varied(k, x, x.shape[axis]), axis, k.chance(0.2), k.pick(("max", "min")))
+    return reduced(
+        k, varied(k, x, x.shape[axis]), None if k.chance(0.1) else axis, k.chance(0.2), k.pick(("max", "min"))
+    )
 
 
 @rule(2)
@@ -94,6 +124,19 @@ def bits(k: Kernel) -> Value:
     x = cast(k, x, dtypes.int64 if x.shape[axis] > 16 else dtypes.int32)
     bit = k.let(operate("<<", constant(1, x.dtype), below(k, x, x.dtype.bits)))
     return anything(f"tl.reduce_or({bit.text}, {axis})", x.dtype, x)._replace(shape=without(x.shape, axis))
+
+
+@rule(2)
+def of_flags(k: Kernel) -> Value:
+    """Counts, parities, any, all and the first of some int1 lanes, with no cast before them."""
+    flags = k.let(predicate(k, operand(k, BLOCKS)))
+    axis = any_axis(k, flags)
+    kinds = {"xor_sum": 2, "max": 1, "min": 1, "argmax": 2, "argmin": 1}
+    kinds |= {"sum": 3 * ("sum" in k.dialect.widens), "reduce_or": 2 * k.dialect.has("reduce_or")}
+    name = k.weighted(kinds)
+    dtype = {"sum": dtypes.uint32, "xor_sum": dtypes.int1, "reduce_or": dtypes.int1}.get(name, dtypes.int32)
+    result = derived(f"tl.{name}({flags.text}, {axis})", dtype, 0, flags.shape[axis], flags)
+    return result._replace(shape=without(flags.shape, axis))
 
 
 @rule(4)
@@ -118,10 +161,10 @@ def position(k: Kernel) -> Value:
 @rule(5)
 def custom(k: Kernel) -> Value:
     x = number(k, BLOCKS, lanes=CUSTOM_LANES)
-    axis, keep = any_axis(k, x), k.chance(0.15)
+    axis, keep = None if k.chance(0.15) else any_axis(k, x), k.chance(0.15)
     name, operands, results = combiner(k, x, axis, commutative=True)
-    shape = resized(x.shape, axis, 1) if keep else without(x.shape, axis)
-    text = f"tl.reduce({operands}, {axis}, {name}{', keep_dims=True' * keep})"
+    shape = _left(x, axis, keep)
+    text = f"tl.reduce({operands}, {spelled_axis(k, x, axis)}, {name}{', keep_dims=True' * keep})"
     *others, last = k.unpack(text, *(result._replace(shape=shape) for result in results))
     for other in others:
         (k.offer if k.chance(0.7) else k.share)(other)
