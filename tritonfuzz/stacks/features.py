@@ -61,6 +61,7 @@ FEATURES = {
     "comparison:chained": Snippet("tl.store(int32, 1, mask=0 < tl.load(int32) < 4)"),
     "tuple:nested": Snippet("(a, b), c = (i, i), i"),
     "option:sanitize_overflow": Snippet("tl.store(int32 + i, i)", options={"sanitize_overflow": False}),
+    "while:number": Snippet("n = tl.load(int32)\nwhile n:\n    n -= 1"),
     "walrus": Snippet("tl.store(int32 + (j := i + 1), j)"),
     "comprehension": Snippet("parts = [x + 1 for x in (i, i)]\ntl.store(int32 + i, parts[1])"),
     **{f"dot:{mode}": Snippet(_PRODUCT.format(mode)) for mode in ("tf32", "tf32x3", "bf16x3", "bf16x6")},

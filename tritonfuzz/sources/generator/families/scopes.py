@@ -112,6 +112,9 @@ def outliving(k: Kernel) -> Value:
 
 def _tickets(k: Kernel) -> list[str]:
     """Expressions from 0 to 8 that each advance one counter, which is this run's own and is an output."""
+    # A barrier does not reach across the blocks of a cluster, so there the expressions change nothing.
+    if "num_ctas" in k.swarm.options:
+        return [small_scalar(k, 4).text for _ in range(3)]
     counter = k.name("ptr")
     k.emit(f"{counter} = {own_place(k, dtypes.int32, (), Role.BOTH, Domain(0, 2))}")
     # Only a barrier promises an order between two atomics of one program.
@@ -143,7 +146,8 @@ def effects(k: Kernel) -> Value:
             first, second = k.name("v"), k.name("v")
             lines = [f"{second}, {first} = {a}, {b}", f"{y} += {first} * 9 + {second}"]
         case "while":
-            lines = [f"while {k.pick((a, b))} < 4:", f"    {y} = {y} * 3 + 1"]
+            left = k.assign("left", integer(4)).text
+            lines = [f"while {k.pick((a, b))} < {left}:", f"    {y} = {y} * 3 + 1", f"    {left} -= 1"]
         case "bounds":
             index = k.name("j")
             over = k.pick((f"range({b}, {a})", f"tl.range({a})", f"range(0, {a})"))
@@ -231,11 +235,8 @@ def reflected(k: Kernel) -> Value:
 def truth(k: Kernel) -> Value:
     """A number as a condition, and conditions joined by `not`, `and`, `or` or a chain of comparisons."""
     total = k.assign("y", _word(k))
-    y, forms = (
-        total.text,
-        {"number": 6, "logic": 6, "chain": 4 * k.dialect.has("comparison:chained"), "while": 1},
-    )
-    match k.weighted(forms):
+    y, forms = total.text, {"number": 6, "logic": 6, "chain": 4 * k.dialect.has("comparison:chained")}
+    match k.weighted(forms | {"while": int(k.dialect.has("while:number"))}):
         case "number":
             # Only a comparison with zero tells these apart: their lowest bits and whole parts are zero.
             dtype = any_type(k)
