@@ -154,7 +154,7 @@ def test_wrong_result_is_blamed_on_the_last_pass_that_cures_it(planted):
     ("fault", "stage", "pass_name", "words"),
     [
         ("fault", Stage.TTGIR, LOCALITY, "cures the fault"),
-        ("vectors", Stage.TTGIR, "TritonGPUCoalesce", "chooses layouts"),
+        ("vectors", Stage.TTGIR, "TritonGPUCoalesce", "axis analysis"),
         ("ptxas", Stage.PTXAS, "", "DISABLE_PTXAS_OPT=1"),
         ("llvm", Stage.LLVM, "", "DISABLE_LLVM_OPT=1"),
         ("always", Stage.LLVM, "", "Not found: no optional pass"),

@@ -56,8 +56,8 @@ _LAYOUTS = re.compile("coalesce$|layout_conversions|reduce_data_duplication")
 _DOUBTS = (
     (
         re.compile("coalesce$"),
-        ", though it only gives each thread several neighbouring lanes, so the error may lie in what the axis "
-        "analysis (AxisInfo.cpp) says of them, or in their lowering",
+        ", though it only gives each thread several neighbouring lanes, so the error may lie in what the "
+        "axis analysis (AxisInfo.cpp) says of them, or in their lowering",
     ),
     (_LAYOUTS, ", though it chooses layouts, so the error may lie in their lowering"),
 )
