@@ -82,6 +82,8 @@ def _features(case: Case, facts: Facts) -> Iterator[str]:
     if len(program.functions.keys() - facts.combiners) > 1:
         yield "helper"
     for node in program.nodes:
+        if isinstance(node, ast.Attribute) and node.attr == "T":
+            yield "transpose"
         if isinstance(node, ast.Name | ast.Constant | ast.Attribute) or not facts.visited(node):
             continue
         if type(node) in _SYNTAX:

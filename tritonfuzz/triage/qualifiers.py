@@ -6,6 +6,7 @@ is named here, so what is left of it is likely to matter.
 
 import ast
 import math
+import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -45,7 +46,7 @@ def chosen(families: Collection[str], features: frozenset[str]) -> list[str]:
 
 
 def qualifiers(case: Case, facts: Facts) -> Iterator[str]:
-    yield from _of_dots(facts)
+    yield from _of_dots(case, facts)
     yield from _of_syntax(case, facts)
     if sum(1 for _ in facts.calls_to(_REDUCTIONS)) > 1:
         yield "several reductions"
@@ -53,13 +54,13 @@ def qualifiers(case: Case, facts: Facts) -> Iterator[str]:
         yield from _of_call(call, case, facts)
 
 
-def _of_dots(facts: Facts) -> Iterator[str]:
+def _of_dots(case: Case, facts: Facts) -> Iterator[str]:
     dots = list(facts.calls_to({"dot"}))
     if len(dots) > 1:
         yield "several dots"
     if dots and any(facts.calls_to({"join", "interleave", "cat"})):
         yield "a joined operand"
-    if dots and any(facts.calls_to({"trans", "permute"})):
+    if dots and (any(facts.calls_to({"trans", "permute"})) or re.search(r"\.T\b", case.program.text)):
         yield "a transposed operand"
     for tile in filter(None, (facts.tile(call.arguments["input"]) for call in dots)):
         if math.prod(tile.shape[:-2]) > 1:
