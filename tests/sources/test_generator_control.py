@@ -21,7 +21,7 @@ CONTROL = [rule for rule in RULES if rule.family in ("scopes", "calls", "ranges"
 def blank(*seed):
     choices = SeededChoices("control", *seed)
     swarm = draw_swarm(choices, Dialect(), Leaning())
-    return Kernel(choices, Dialect(), replace(swarm, length=0))
+    return Kernel(choices, Dialect(), replace(swarm, length=0, grid=(1,)))
 
 
 @pytest.mark.parametrize("rule", CONTROL, ids=lambda rule: rule.name)

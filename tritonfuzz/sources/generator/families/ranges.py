@@ -29,7 +29,7 @@ def unrolled(k: Kernel) -> None:
     if k.runs() * 2 > MOST_RUNS:
         plain(k)
         return
-    bounds = any_bounds(k, k.pick(("", "", "between", "strided", "down", "typed", "far")))
+    bounds = any_bounds(k, k.pick(("", "", "between", "strided", "strided", "down", "typed", "far")))
     options = arguments(f"loop_unroll_factor={k.pick((2, 2, 3, 4))}", k.option("num_stages", 2, 3))
     with loop(k, bounds, "tl.range", options, bare := k.chance(0.5)):
         count(k) if bare and k.chance(0.5) else work(k)
