@@ -112,4 +112,7 @@ def dot(
     if fp8:
         bits = min(bits, FP8_BITS if max_num_imprecise_acc == 0 else _FAST_FP8_BITS)
     acc = accumulator(a, b, acc, dtype)
-    return acc if run.surveying else run.sums.note(multiply_accumulate(a, b, acc, precision, bits))
+    if run.surveying:
+        return acc
+    result = multiply_accumulate(a, b, acc, precision, bits)
+    return run.sums.note(result) if dtype.is_float else run.sums.note_product(result)

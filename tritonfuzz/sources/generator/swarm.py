@@ -76,7 +76,8 @@ RARE = 0.005
 
 _MOST_GIVEN = 6
 _PRODUCTS = ("dots", "matmuls", "attention", "microscaling")
-_ACROSS_CTAS = {"reductions": 3, "ordering": 6, "scans": 1, "shapes": 2, "atomics": 2, "dots": 3}
+_ACROSS_CTAS = {"reductions": 3, "ordering": 6, "scans": 1, "shapes": 2, "atomics": 2}
+_ACROSS_CTAS |= {"dots": 2, "matmuls": 2, "windows": 1}
 """The families whose lanes meet each other, and so need more than splitting when there are several CTAs."""
 
 _INTEGERS = {dtypes.int32: 10, dtypes.int8: 3, dtypes.int16: 2, dtypes.int64: 3}
@@ -146,7 +147,8 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
     rules = choices.shuffled(given)[:_MOST_GIVEN]
     clustered = dialect.has("num_ctas") and choices.chance(leaning.odds("option.num_ctas", 0.05))
     if clustered:
-        families = (choices.weighted(_ACROSS_CTAS), *_some(choices, weights, choices.pick((0, 1, 1, 2))))
+        meeting = {name: weight for name, weight in _ACROSS_CTAS.items() if name in ordinary}
+        families = (choices.weighted(meeting), *_some(choices, weights, choices.pick((0, 1, 1, 2))))
     else:
         families = _some(choices, weights, choices.pick((0, 1) if rules else (1, 2, 2, 3, 3, 3, 4, 4)))
     rules += [rule for name in families for rule in _some(choices, ordinary[name], choices.integer(1, 3))]
@@ -163,10 +165,10 @@ def draw_swarm(choices: Choices, dialect: Dialect, leaning: Leaning) -> Swarm:
     counts = {4: 20, 1: 4 if matrices else 10, 2: 6, 8: 8, 16: 1 if matrices else 2}
     # 32 warps of 64 lanes are more threads than a block may have.
     counts[32] = int(not matrices and _takes(dialect, "maxnreg"))
-    warps = choices.weighted(leaning.on("warps", {4: 4, 8: 1} if alone else counts))
+    warps = choices.weighted(leaning.on("warps", {4: 7, 8: 1} if alone else counts))
     options = {"num_warps": warps}
     if choices.chance(0.6 if matrices else 0.5):
-        options["num_stages"] = choices.pick((1, 2, 2, 3, 4, 4, 4, 5))
+        options["num_stages"] = choices.pick((2, 3, 4) if alone else (1, 2, 2, 3, 4, 4, 4, 5))
     if clustered:
         options["num_ctas"] = choices.pick((2, 2, 4))
     if choices.chance(0.05):

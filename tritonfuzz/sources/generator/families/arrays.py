@@ -138,10 +138,19 @@ def through_descriptor(
     covered, corner = sweep(k, block, loops, axis)
     ahead = loops if plain or k.chance(0.75) else []
     share = 0 if plain or not k.dialect.has("descriptor:padding") else 0.15
-    paddings = [_padding(k, dtype, share) for _ in range(1 + (not plain and k.chance(0.1)))]
+    paddings = [_padding(k, dtype, share) for _ in range(1 + (not plain and k.chance(0.15)))]
+
+    def made(padding: str) -> str:
+        return descriptor(k, dtype, Role.INPUT, domain, cut(k, covered), block, padding)
+
+    remade = len(paddings) > 1 and k.chance(0.4)
     with outside(k, ahead):
-        names = [descriptor(k, dtype, Role.INPUT, domain, cut(k, covered), block, way) for way in paddings]
+        names = [made(padding) for padding in paddings[: 1 if remade else 2]]
     name = _one_of(k, names, ahead) if len(names) > 1 else names[0]
+    if remade:
+        # A grouped product makes a new descriptor whenever it reaches another group.
+        with branch(k, f"if {condition(k).text}:"):
+            k.emit(f"{name} = {made(paddings[1])}")
     if not plain and k.chance(0.3):
         moved = k.choices.below(len(block))
         unit = UNIT_BITS // dtype.bits if moved == len(block) - 1 else 1

@@ -7,6 +7,7 @@ from ..control import loop
 from ..kernel import Kernel
 from ..rules import rule
 from ..values import Shape, Trust, Value, derived, expanded
+from .arrays import through_descriptor
 from .epilogues import add_up, finish, line, write_out
 from .functions import approximate
 from .matmuls import SPECIALISED, added, depth_bounds
@@ -68,7 +69,7 @@ def _forward(k: Kernel, described: bool, options: str = "") -> None:
         high=4 * depth, grain=1 / 16, trust=Trust.EXACT
     )
     # A causal kernel has one loop for the blocks below the diagonal, and another for those on it.
-    for masked in k.pick(((False,), (False,), (True,), (False, True))):
+    for masked in k.weighted({(False,): 3, (True,): 2, (False, True): 1}):
         bounds = depth_bounds(k)
         with loop(k, bounds, "tl.range" if options else k.pick(("range", "tl.range")), options, bare=True):
             keys = streamed(k, precision, (depth, columns), 2, 1, described)
@@ -76,7 +77,8 @@ def _forward(k: Kernel, described: bool, options: str = "") -> None:
             weights, factor = _weights(k, _causal(k, scores, -9) if masked else scores, best, smooth)
             if smooth:
                 # Positive weights and values add with no cancellation, so their small errors stay small.
-                values = load(k, precision.operand, (columns, depth), Domain(1, 8))
+                given = k, precision.operand, (columns, depth), Domain(1, 8)
+                values = through_descriptor(*given, 0, plain=True) if options else load(*given)
                 narrow = k.let(converted(weights, precision.operand))
             else:
                 values = streamed(k, precision, (columns, depth), 2, 0, described)

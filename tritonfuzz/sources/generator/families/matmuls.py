@@ -37,7 +37,8 @@ def _tiles(k: Kernel, options: str = "") -> Iterator[None]:
         bounds = Bounds(first, k.scalar(*(n for n in (count + 1, 2 * count, count - 1) if n > 1)), every)
     else:
         bounds = up_to(k.scalar(2, 3) if k.chance(0.8) else integer(2))
-    flatten = "flatten=True" * (k.dialect.has("range:flatten") and k.chance(0.7))
+    # Hopper specialises no flattened nest.
+    flatten = "flatten=True" * (k.dialect.has("range:flatten") and k.chance(0.3 if k.swarm.alone else 0.7))
     stages = k.option("num_stages", 2, 3, 4, probability=0.2 * k.dialect.has("range:num_stages"))
     with loop(k, bounds, "tl.range", arguments(flatten, options, stages), bare=True):
         yield
@@ -133,7 +134,7 @@ def flattened_by_hand(k: Kernel) -> None:
         k.offer(total)
 
 
-@rule(3, needs=("range:warp_specialize", "make_tensor_descriptor"), alone=True)
+@rule(2, needs=("range:warp_specialize", "make_tensor_descriptor"), alone=True)
 def warp_specialised(k: Kernel) -> None:
     """Some warps load while others multiply. The inner loop asks for it, or that over tiles."""
     place = k.pick(("inner", "inner", "outer", "outer", "inner of two"))
