@@ -81,6 +81,21 @@ class RecentSums:
 
     def __init__(self) -> None:
         self._results: deque[tuple[Tensor, Summation]] = deque(maxlen=16)
+        self._products: deque[Tensor] = deque(maxlen=8)
+
+    def note_product(self, result: Tensor) -> Tensor:
+        """The result of an integer dot."""
+        self._products.appendleft(result)
+        return result
+
+    def unless_saturated(self, total: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        """An integer sum of which one term may be a dot. Merged into that, it saturates where `+` wraps."""
+        terms = [term.values for term in (x, y) if term.shape == total.shape]
+        if not any(np.array_equal(known.values, term) for known in self._products for term in terms):
+            return total
+        # Partial sums of 256 products of bytes stray this far.
+        near = np.abs(x.values * 1.0) + np.abs(y.values * 1.0) + 2.0**22 > 2**31
+        return Tensor(total.dtype, total.values, total.bound + np.where(near, UNDEFINED, 0))
 
     def note(self, result: Tensor) -> Tensor:
         if result.summation:

@@ -73,6 +73,8 @@ def plus(run: Run, x: Value, y: Value, sanitize_overflow: bool = True) -> Tensor
     x, y = _numbers(x, y, run.dialect.weak_literals)
     if x.dtype.is_float and not run.tracing:
         return run.sums.note(add(run.sums.recall(x), run.sums.recall(y)))
+    if x.dtype is dtypes.int32 and x.shape + y.shape and not run.tracing:
+        return _ramp(run.sums.unless_saturated(add(x, y), x, y), x, y)
     return _ramp(add(x, y), x, y)
 
 

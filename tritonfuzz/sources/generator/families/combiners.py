@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 from ....case import dtypes
 from ..addresses import axis_ramp, tile
-from ..algebra import by, cast, constant, converted, literal, operate, predicate, select, shrunk
+from ..algebra import below, by, cast, constant, converted, literal, operate, predicate, select, shrunk
 from ..kernel import Kernel
 from ..operands import any_type, twin, varied
 from ..values import Trust, Value, anything, capacity, derived, spread
@@ -64,6 +64,9 @@ def _ring(k: Kernel, x: Value, axis: Axis) -> list[Part]:
     formulas = {
         "{a} ^ {b}": x,
         "{a} * {b}": _odd(k, x),
+        # One bit of each lane stands out, so that a result is not all ones or all zeros.
+        "{a} | {b}": (bit := operate("<<", constant(1, x.dtype), below(k, x, x.dtype.bits))),
+        "{a} & {b}": operate("^", bit, constant(-1 if x.dtype.is_signed else x.dtype.max, x.dtype)),
         "{a} + {b} + " + literal(k, 1, x.dtype).text: x,
         # This is (a + 1) * (b + 1) - 1, so even operands are odd factors.
         "{a} + {b} + {a} * {b}": by(k, x, "*", 2),

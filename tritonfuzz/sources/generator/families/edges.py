@@ -53,7 +53,8 @@ _FORMULAS = (
     "tl.where(({x} {test} {c}) {bit} ({x} {retest} {y}), {y}, {z})",
     "tl.where({x} - {y} {test} {zero}, {z}, {c})",
     "({x} {test} {y}).to({T}) * {z}",
-    "({x}.to({W}) {op} {y}.to({W})).to({T})",
+    # A product here would be narrowed, and then fuse with a later sum.
+    "({x}.to({W}) {sign} {y}.to({W})).to({T})",
     "tl.{extreme}({x}.to({W}), {y}.to({W}){nan}).to({T})",
 )
 _OF_WIDE_FLOATS = ("{x} / {y}", "{x} / {c}", "{one} / {x}", *["tl.{function}({x})"] * 4)
@@ -97,6 +98,7 @@ def _applied(k: Kernel, x: Value, y: Value, z: Value) -> Value:
         ("extreme", "other"): ("maximum", "minimum"),
         ("nan", "renan"): ("", ", propagate_nan=tl.PropagateNan.ALL"),
         ("test", "retest"): COMPARISONS,
+        ("sign",): ("+", "-"),
         ("bit",): ("&", "|", "^"),
         ("function",): _FUNCTIONS,
         ("W",): WIDE_FLOATS,
@@ -167,6 +169,19 @@ def conversion(k: Kernel) -> None:
         last = origin if origin in floats and k.chance(0.5) else k.pick(floats)
         x = x.but(f"{x.text}.to({last})", dtype=last)
     store(k, x)
+
+
+@rule(2)
+def reinterpretation(k: Kernel) -> None:
+    """Bits that become a float, as where packed weights are decoded, and are then widened."""
+    target = k.pick((*_FLOATS, *fp8_types(k)))
+    alike = [t for t in (*_INTEGERS, *_FLOATS) if t.bits == target.bits and t is not target]
+    origin = k.pick(alike)
+    every = tuple(range(origin.min, origin.max + 1)) if origin.bits == 8 else ()
+    x = edge_load(k, origin, _shape(k), every)
+    text = f"{x.text}.to({target}, bitcast=True)"
+    wide = k.pick([target, *(t for t in _FLOATS if target.bits < t.bits <= 4 * target.bits)])
+    store(k, x.but(text if wide is target else f"{text}.to({wide})", dtype=wide))
 
 
 @rule(1)

@@ -208,9 +208,19 @@ def high_product(k: Kernel) -> Value:
 
 @rule(1)
 def float_remainder(k: Kernel) -> Value:
-    x = k.let(cast(k, real(k), dtypes.float32))
+    x = real(k)
+    dtype = x.dtype if x.dtype in WIDE_FLOATS else dtypes.float32
     if not k.dialect.c_remainder:
         return x
+    if k.chance(0.5):
+        # Narrow floats are divided in float32.
+        x = shrunk(k, x, 2**20)
+        y = k.let(by(k, below(k, partner(k, x, dtypes.int32), 8), "*", 2))
+        y = converted(by(k, y, "-", 7), x.dtype)
+        return derived(f"({x.text} % {y.text})", dtype, -7, 7, x, y, grain=min(x.grain, 1))._replace(
+            open_zero=True
+        )
+    x = k.let(cast(k, x, dtypes.float32))
     divisor = k.pick((3.0, 2.5, 8.0, -5.0))
     return derived(
         f"({x.text} % {divisor})", x.dtype, -abs(divisor), abs(divisor), x, grain=min(x.grain, 0.5)

@@ -25,6 +25,8 @@ _POSITIVE: dict[str, Callable[[float], float]] = {
     "sqrt_rn": math.sqrt,
     "rsqrt": lambda x: x**-0.5,
 }
+_LIBRARY = {"tanh({x})": 1, "atan({x})": 2, "expm1({x})": 54, "log1p({y})": 2, "pow({y}, {x})": 6**4}
+"""Calls that every vendor has, with their largest magnitude for `x` from -4 to 4 and `y` from 2 to 6."""
 
 
 def approximate(text: str, x: Value, *ends: float) -> Value:
@@ -72,6 +74,15 @@ def wave(k: Kernel) -> Value:
     return approximate(k.call(k.pick(("sin", "cos")), x), x, -1, 1)
 
 
+@rule(2, needs=("libdevice",))
+def library(k: Kernel) -> Value:
+    """A call that the compiler links, and knows only to be pure."""
+    x = k.let(moderate(k, number(k), 4))
+    form, top = k.pick(tuple(_LIBRARY.items()))
+    y = positive(k, moderate(k, partner(k, x), 4)) if "{y}" in form else x
+    return approximate(f"libdevice.{form.format(x=x.text, y=y.text)}", x, -top, top)
+
+
 @rule(2)
 def whole_part(k: Kernel) -> Value:
     x = k.let(by(k, wide(k, real(k)), "*", 0.25))
@@ -82,8 +93,10 @@ def whole_part(k: Kernel) -> Value:
 @rule(4)
 def quotient(k: Kernel) -> Value:
     x = number(k, trust=Trust.CLOSE)
-    if x.dtype.is_signed and x.magnitude < 2**24 and k.chance(0.5):
-        divisor = k.let(by(k, by(k, partner(k, x), "&", 15), "+", 1))
+    if x.dtype not in WIDE_FLOATS and k.chance(0.5):
+        # Integers and narrow floats are divided in float32.
+        small = by(k, partner(k, x, x.dtype if x.dtype.is_int else dtypes.int32), "&", 15)
+        divisor = k.let(cast(k, by(k, small, "+", 1), x.dtype))
         return approximate(
             f"({x.text} / {divisor.text})", x._replace(dtype=dtypes.float32), -x.magnitude, x.magnitude
         )

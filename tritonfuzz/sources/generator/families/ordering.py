@@ -14,12 +14,12 @@ SORTED_LANES = 256
 """A sort unrolls into a network, which is slow to compile."""
 
 
-def _rows(k: Kernel) -> Value:
-    """Short rows of numbers, in a type that the stack can sort."""
+def _rows(k: Kernel, single: bool = False) -> Value:
+    """Short rows of numbers, in a type that the stack can sort. A `single` lane may be a row."""
     x = number(k, (1, 2, 3), lanes=SORTED_LANES)
     # It costs the compiler as much as several statements.
     k.length += 3
-    if x.shape[-1] == 1:
+    if x.shape[-1] == 1 and not (single and k.chance(0.3)):
         x = k.let(joined(x, twin(k, x)))
     if x.shape[-1] > 64:
         x = k.let(reshaped(k, x, (x.size // 32, 32)))
@@ -35,7 +35,7 @@ def _sorted(x: Value, text: str) -> Value:
 
 @rule(3)
 def sort(k: Kernel) -> Value:
-    x = _rows(k)
+    x = _rows(k, single=k.dialect.has("flip:one_lane", "topk"))
     if k.dialect.has("flip:exact") and k.chance(0.06):
         x = k.let(predicate(k, x))
     return _sorted(x, f"tl.sort({x.text}{', descending=True' * k.chance(0.5)})")
