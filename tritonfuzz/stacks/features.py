@@ -33,6 +33,7 @@ _RANGE_OPTIONS = {
 FEATURES = {
     "float8e4nv": Snippet("tl.store(float8e4nv + i, tl.load(float32 + i).to(tl.float8e4nv))"),
     "float8e5": Snippet("tl.store(float8e5 + i, tl.load(float32 + i).to(tl.float8e5))"),
+    "float8:values": Snippet("tl.where(i < 3, tl.full([32], 1.5, tl.float8e5), tl.load(float8e5 + i))"),
     "flip:any_axis": Snippet(f"tl.flip({_TILE.format('float32')}, 0)"),
     "flip:one_lane": Snippet("tl.flip(tl.arange(0, 1), 0)"),
     "flip:exact": Snippet("tl.flip(tl.load(float32 + i), 0)", in_ir="tt.bitcast"),
