@@ -44,12 +44,19 @@ RUN = ("run", "--jobs", 1, "--count", 1)
         (["replay", "absent.py"], "absent.py"),
         (["replay", "."], "no script"),
         (["reduce", "."], "repro.json"),
+        (["known", "--link", "https://example.org/1"], "Name the finding"),
+        (["check", "train.py", "--batch", 4], "after `--`"),
     ],
     ids=lambda value: " ".join(map(str, value)) if isinstance(value, list) else "",
 )
 def test_a_bad_option_is_refused(cli, arguments, words, tmp_path):
     assert_refused(cli(*arguments), words)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_campaign_that_found_nothing_has_nothing_to_replay(cli, tmp_path):
+    (tmp_path / "summary.json").write_text("{}")
+    assert_refused(cli("replay", tmp_path), "lists no finding")
 
 
 def test_the_status_reaches_the_shell():

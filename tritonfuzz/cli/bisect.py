@@ -16,7 +16,7 @@ from .options import StackOptions, cores, stack_parts
 _NOTE_WIDTH = 120
 
 
-@click.command()
+@click.command(short_help="Find the releases on which a reproducer fails.")
 @click.argument("path", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--release",

@@ -25,10 +25,15 @@ class _Check(click.Command):
         if ours.count("-m") > 1:
             raise click.UsageError("-m is given twice. Put the module's own options after `--`.")
         ctx.ignore_unknown_options = "-m" in ours
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            raise click.UsageError(
+                f"{error.format_message()} Put the script's own options after `--`."
+            ) from None
 
 
-@click.command(cls=_Check)
+@click.command(cls=_Check, short_help="Check the kernels that your own script launches.")
 @click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="SCRIPT.py [-- ARGS]")
 @click.option("-m", "module", metavar="MODULE", help="Run a module instead of a script, such as pytest.")
 @click.option(

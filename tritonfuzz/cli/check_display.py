@@ -48,7 +48,8 @@ class CheckDisplay:
     def probed(self, profile: Profile) -> None:
         device = f" on {profile.device.model}" if profile.device else ""
         targets = f", compiling for {', '.join(map(str, profile.targets))}" * bool(profile.targets)
-        self._say(f"Triton {profile.versions['Triton']}{device}{targets}.", "bold")
+        name = profile.fork or "Triton"
+        self._say(f"{name} {profile.versions[name]}{device}{targets}.", "bold")
         if self._status:
             self._status.update(Text(f"Running {' '.join(self._request.command)}..."))
 
@@ -107,7 +108,7 @@ class CheckDisplay:
                 which = _counted(len(subjects), part).removeprefix("1 ") + f" with {labels}" * bool(labels)
                 self._say(f"In the {which}", indent=4)
         self._say(str(path) + f" (known: {finding.known})" * bool(finding.known), "dim", 4)
-        if not (bug or finding.known):
+        if not (bug or finding.known or results.profile.fork):  # A fork's bugs are not upstream's.
             self._say(f"To file it: {filing_command(finding.title, path.parent)}", "dim", 4)
 
     def _mistake(self, bug: KernelBug) -> None:

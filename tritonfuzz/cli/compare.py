@@ -24,7 +24,7 @@ from ..stacks import Limits, Workers
 from .options import EXISTING, StackOptions, limits_option, stack_parts
 
 
-@click.command()
+@click.command(short_help="Look for slower code on a second stack.")
 @click.argument("paths", nargs=-1, type=EXISTING)
 @click.option(
     "--stack",

@@ -125,7 +125,10 @@ class Display:
             if finding.new and not summary.profile.fork:
                 self._say(f"       To file it: {filing_command(finding.title, script.parent)}", "dim")
         asides = [
-            (summary.untriaged, "Failures that wait to be reduced: {}. Run again with --out {}"),
+            (
+                summary.untriaged,
+                "Failures that wait to be reduced: {}. Run again on this stack, with --out {}",
+            ),
             (
                 summary.count("unconfirmed"),
                 "Failures that did not show again, or not from a script: {}. See {}/unconfirmed",

@@ -16,7 +16,7 @@ from .options import Targets, stack_options
 _WIDTH = 110
 
 
-@click.command()
+@click.command(short_help="Show what a stack supports, and run a self-check.")
 @stack_options
 def doctor(stack: Stack, targets: Targets) -> int:
     """Show what a stack supports, and check that each lane catches planted faults."""

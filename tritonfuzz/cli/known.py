@@ -18,8 +18,13 @@ from .options import (
 @click.option("--link", metavar="URL", help="Where the bug is tracked.")
 @known_option
 def known(path: Path | None, link: str | None, known_list: Path) -> None:
-    """Mark a finding as known, so that it fails no later run. With no PATH, list the known bugs."""
+    """Mark a finding as known, so that it fails no later run.
+
+    PATH is the finding's folder. With none, list the known bugs.
+    """
     if path is None:
+        if link:
+            raise click.UsageError("Name the finding that --link is for, such as campaign/findings/ID.")
         for bug in (*listed_bugs(known_list), *shipped_bugs()):
             click.echo(f"{bug.suspect.signature.id:26} {bug.link}")
         return
@@ -27,6 +32,6 @@ def known(path: Path | None, link: str | None, known_list: Path) -> None:
         raise click.UsageError("Say where the bug is tracked, with --link.")
     suspect = load_stored(path).suspect
     if suspect is None:
-        raise CannotRun(f"{path} is a case, not a finding.")
+        raise CannotRun(f"{path} is a case, not a finding against Triton.")
     mark_known(known_list, suspect, link)
     click.echo(f"{suspect.signature.id} is now in {known_list}.")

@@ -12,7 +12,7 @@ from .run import carry_out, plan_options
 _REPRODUCERS = Path("reproducers")
 
 
-@click.command()
+@click.command(short_help="Replay reproducers, fuzz, and write reports for CI.")
 @click.option(
     "--reproducers",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

@@ -16,7 +16,7 @@ from .options import EXISTING, StackOptions, jobs_option, stack_parts
 _CELL = max(map(len, Replay))
 
 
-@click.command()
+@click.command(short_help="Do these reproducers still fail?")
 @click.argument("paths", nargs=-1, required=True, type=EXISTING)
 @click.option("--verbose", "-v", is_flag=True, help="Show what each script prints.")
 @click.option(
@@ -39,7 +39,11 @@ def replay(
     names: tuple[str, ...],
     options: StackOptions,
 ) -> int:
-    """Do these reproducers still fail? Exits 1 if any does, and 2 if none could run."""
+    """Do these reproducers still fail? Exits 1 if any does, and 2 if none could run.
+
+    PATHS are scripts, or folders that hold some. They run on the stack named here, by default the
+    installed Triton, whichever one they were found on.
+    """
     scripts = [script for path in paths for script in _scripts(path)]
     for name in names:
         options.checked(name)
@@ -64,10 +68,12 @@ def _scripts(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     # In a campaign's folder, only the findings are reproducers.
-    found = (path / "findings" if (path / "summary.json").exists() else path).rglob("*.py")
+    campaign = (path / "summary.json").exists()
+    found = (path / "findings" if campaign else path).rglob("*.py")
     scripts = sorted(script for script in found if not script.name.startswith("test_"))
     if not scripts:
-        raise CannotRun(f"There is no script in {path}.")
+        why = ", since it lists no finding against Triton" * campaign
+        raise CannotRun(f"There is no script in {path}{why}.")
     return scripts
 
 

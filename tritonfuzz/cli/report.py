@@ -7,7 +7,7 @@ import click
 from ..report.page import write_page
 
 
-@click.command()
+@click.command(short_help="Write a campaign or a check as one HTML page.")
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--out",

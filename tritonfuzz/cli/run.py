@@ -55,7 +55,7 @@ def plan_options(out: str = "campaign") -> Callable[[Command], Command]:
         click.option(
             "--corpus",
             type=click.Path(exists=True, file_okay=False, path_type=Path),
-            help="Mutate the cases that `check --save` kept here, instead of the seeds.",
+            help="Mutate the cases that `check --save` or `gen` wrote here, instead of the seeds.",
         ),
         click.option(
             "--inputs",
@@ -125,5 +125,9 @@ def carry_out(plan: Plan) -> Summary:
 @click.command()
 @plan_options()
 def run(plan: Plan) -> int:
-    """Run a campaign: mutate kernels, run them, and report what fails."""
+    """Run a campaign: mutate kernels, run them, and report what fails.
+
+    Exits 1 for a finding that is neither known nor listed by an earlier run in the folder. Slow code
+    counts only with --fail-on-slow.
+    """
     return int(carry_out(plan).fails(plan.fail_on_slow))
