@@ -32,6 +32,8 @@ class Stored:
 def load_stored(path: Path) -> Stored:
     """From a finding's folder, a script that tritonfuzz wrote, or the JSON file beside one."""
     file = path / "repro.json" if path.is_dir() else path.with_suffix(".json")
+    if path.name == "report.md":
+        file = path.with_name("repro.json")
     if not file.is_file():
         raise CannotRun(f"Cannot use {path} without {file.name}, which tritonfuzz writes beside each script.")
     try:
