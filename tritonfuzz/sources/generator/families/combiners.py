@@ -177,7 +177,8 @@ _ORDERED: dict[_Group, int] = {_affine: 6, _segmented: 4, _latest: 2, _one_side:
 def combiner(k: Kernel, x: Value, axis: Axis, commutative: bool) -> tuple[str, str, list[Value]]:
     """Defines a combiner. Gives its name, the text of its operands, and its results in `x`'s shape."""
     kinds = _COMMUTATIVE if commutative else _COMMUTATIVE | _ORDERED
-    groups = [k.weighted(kinds)(k, x, axis)]
+    # Flattening must keep the operands of a lane together, which only a group of several shows.
+    groups = [k.weighted(kinds | {_best: 9, _counted: 6} if axis is None else kinds)(k, x, axis)]
     if k.chance(0.3):
         # The reference cannot bound a combiner that both compares floats and rounds them.
         dtype = k.pick(k.swarm.integers) if x.dtype.is_float else any_type(k)

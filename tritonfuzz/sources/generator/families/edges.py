@@ -22,6 +22,9 @@ from .reductions import any_axis
 _FLOATS = (dtypes.float32, dtypes.float16, dtypes.bfloat16, dtypes.float64)
 _INTEGERS = (*dtypes.SIGNED, *dtypes.UNSIGNED)
 
+_FRAGILE = (-0.0, -0.0, 1e-5, 1e-8, -3e-7)
+"""Literals that are lost by a test for zero, or on a way through text."""
+
 _FORMULAS = (
     "{x} {op} {y}",
     "{x} {op} {c}",
@@ -75,7 +78,7 @@ def _unranged(text: str, dtype: DType, shape: Shape) -> Value:
 
 
 def _number(k: Kernel, dtype: DType) -> Any:
-    """Leaves out those of `fragile_literal`."""
+    """Leaves out the fragile ones, which would mask the formula that holds them."""
     if dtype.is_int:
         return k.pick(edge_numbers(dtype))
     if k.chance(0.5):
@@ -139,7 +142,7 @@ def folded(k: Kernel) -> None:
 
 def _cast_types(k: Kernel) -> tuple[DType, DType]:
     """Any two that every release converts between."""
-    if fp8_types(k) and k.chance(0.25):
+    if fp8_types(k) and k.chance(0.4):
         first, second = k.choices.shuffled((k.pick(fp8_types(k)), k.pick(_FLOATS[:3])))
         return first, second
     first, second = k.choices.shuffled(
@@ -223,15 +226,9 @@ def _place_literal(k: Kernel, number: Any, dtype: DType) -> None:
 
 @rule(3)
 def literals(k: Kernel) -> None:
-    dtype = _float_type(k) if k.chance(0.5) else k.pick(_INTEGERS)
-    _place_literal(k, _number(k, dtype), dtype)
-
-
-@rule(rare=True)
-def fragile_literal(k: Kernel) -> None:
-    """Numbers that are lost by a test for zero, or on a way through text or through another type."""
-    dtype = k.pick((dtypes.bfloat16, _float_type(k)))
-    _place_literal(k, k.pick((-0.0, -0.0, 1e-5, 1e-8, -3e-7, dtype.min_normal)), dtype)
+    dtype = k.pick(_FLOATS) if k.chance(0.6) else k.pick(_INTEGERS)
+    fragile = dtype.is_float and k.chance(0.3)
+    _place_literal(k, k.pick((*_FRAGILE, dtype.min_normal)) if fragile else _number(k, dtype), dtype)
 
 
 @rule(3)

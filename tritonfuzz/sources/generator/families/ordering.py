@@ -47,7 +47,7 @@ def top(k: Kernel) -> Value:
     x = x if x.dtype.bits >= 32 else cast(k, x, dtypes.float32 if x.dtype.is_float else dtypes.int32)
     count = max(x.shape[-1] // k.pick((2, 4, 8, 1)), 2)
     # Some releases fail on a single lane.
-    count = 1 if k.chance(0.04) else count
+    count = 1 if k.chance(0.12) else count
     order = k.option("descending", False) if k.dialect.has("topk:ascending") else ""
     text = f"tl.topk({x.text}, {count}{', ' * bool(order)}{order})"
     return _sorted(x, text)._replace(shape=resized(x.shape, x.rank - 1, count))

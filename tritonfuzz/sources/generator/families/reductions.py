@@ -161,7 +161,7 @@ def position(k: Kernel) -> Value:
 @rule(5)
 def custom(k: Kernel) -> Value:
     x = number(k, BLOCKS, lanes=CUSTOM_LANES)
-    axis, keep = None if k.chance(0.15) else any_axis(k, x), k.chance(0.15)
+    axis, keep = None if x.rank > 1 and k.chance(0.25) else any_axis(k, x), k.chance(0.15)
     name, operands, results = combiner(k, x, axis, commutative=True)
     shape = _left(x, axis, keep)
     text = f"tl.reduce({operands}, {spelled_axis(k, x, axis)}, {name}{', keep_dims=True' * keep})"
