@@ -8,7 +8,7 @@ from ..addresses import arguments
 from ..algebra import combine, integer, zeros
 from ..control import Bounds, any_bounds, branch, loop, up_to
 from ..kernel import Kernel
-from ..operands import start_value
+from ..operands import condition, start_value
 from ..rules import rule
 from ..values import Value
 from .epilogues import finish, line
@@ -20,6 +20,12 @@ SPECIALISED = "warp_specialize=True"
 
 
 def depth_bounds(k: Kernel) -> Bounds:
+    turns = [block.turn for block in k.blocks if block.turn and block.turn.high // block.turn.step < 3]
+    if turns and k.runs() <= 8 and k.chance(0.2):
+        # In a triangular product, each tile or program has more of the depth to go through.
+        turn, first = turns[-1], k.pick((1, 1, 0))
+        count = f"(tl.cast({turn.text} // {turn.step}, tl.int32) + {first})"
+        return up_to(Value(count, dtypes.int32, (), first, turn.high // turn.step + first))
     return any_bounds(k, k.pick(("count", "count", "ceiling", "blocks", "fixed", "short", "between")))
 
 
@@ -57,7 +63,17 @@ def added(k: Kernel, precision: Precision, acc: Value, a: Value, b: Value, scale
     return term
 
 
+def _either(k: Kernel, precision: Precision, acc: Value, a: Value, b: Value) -> list[Value]:
+    """Both arms of a branch multiply: one adds the product, and the other subtracts it or starts afresh."""
+    with branch(k, f"if {condition(k).text}:", continued=True):
+        term = added(k, precision, acc, a, b)
+    with branch(k, "else:"):
+        k.emit(f"{acc.text} {k.pick(('=', '-='))} {term.text}")
+    return [term]
+
+
 _FORMS = {"one": 12, "gated": 2, "swapped": 1, "twice": 2, "scaled": 2, "summarised": 1, "lagging": 1}
+_FORMS |= {"either": 1, "sparse": 1}
 
 
 def _tile_product(k: Kernel, precision: Precision, described: bool, options: str = "") -> Value:
@@ -74,8 +90,12 @@ def _tile_product(k: Kernel, precision: Precision, described: bool, options: str
         before = k.assign("f", totals[0]) if form == "lagging" else totals[0]
         a, terms = streamed(k, precision, (*batch, rows, depth), digits[0], -1, described), []
         for acc in totals * (1 + (form == "twice")):
-            b = streamed(k, precision, (*batch, depth, columns), digits[1], -2, described)
-            terms.append(added(k, precision, acc, a, b, form == "scaled"))
+            with branch(k, f"if {condition(k).text}:") if form == "sparse" else nullcontext():
+                b = streamed(k, precision, (*batch, depth, columns), digits[1], -2, described)
+                if form == "either":
+                    terms += _either(k, precision, acc, a, b)
+                else:
+                    terms.append(added(k, precision, acc, a, b, form == "scaled"))
         if form == "swapped":
             k.emit("{0}, {1} = {1}, {0}".format(*(acc.text for acc in totals)))
         elif form == "lagging":
