@@ -3,7 +3,6 @@
 import itertools
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -91,7 +90,7 @@ def test_choices_alone_decide_the_case():
     assert first.program.text == again.program.text != other.program.text
     assert first.origin == "generated"
     for name, buffer in first.launch.buffers.items():
-        assert np.array_equal(buffer.data, again.launch.buffers[name].data)
+        assert buffer.data is None or buffer.data.tobytes() == again.launch.buffers[name].data.tobytes()
 
 
 def test_zero_choices_give_a_small_plain_kernel():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..case import Case, site_of
 from ..reference import Call, Facts
 from . import qualifiers
+from .idioms import IDIOMS, idioms
 from .size import is_literal, is_ramp
 
 _FAMILIES = {
@@ -44,6 +45,7 @@ _OPERATORS |= {
 OPTIONS = {"num_ctas", "flatten", "warp_specialize"}
 _DISTINCTIVE = OPTIONS | {"condition", "comprehension", "descriptor", "block pointer", "atomic", "random"}
 _DISTINCTIVE |= {"reverse scan", "softmax", "dot_scaled", "histogram", "gather", "sort", "map_elementwise"}
+_DISTINCTIVE |= {"loop_unroll_factor", "unsigned loop bound"}
 _FILL = "load with other"
 """A masked load whose `other` is not zero. The reducer replaces any load that is only a source of data."""
 _COLLECTIVE = {"dot", "scan", "reduction"}
@@ -63,6 +65,8 @@ def essential(features: frozenset[str]) -> list[str]:
     Reduction leaves some scaffolding, and not the same each time, so only the most telling tier counts.
     """
     features -= qualifiers.ALL
+    if features & IDIOMS:
+        return sorted(features & IDIOMS)
     if _FILL in features:
         return [_FILL]
     if features & _DISTINCTIVE:
@@ -77,6 +81,7 @@ def features(case: Case, facts: Facts) -> frozenset[str]:
 
 def _features(case: Case, facts: Facts) -> Iterator[str]:
     program = case.program
+    yield from idioms(program)
     if case.launch.options.get("num_ctas", 1) != 1:
         yield "num_ctas"
     if len(program.functions.keys() - facts.combiners) > 1:
@@ -88,6 +93,9 @@ def _features(case: Case, facts: Facts) -> Iterator[str]:
             continue
         if type(node) in _SYNTAX:
             yield _SYNTAX[type(node)]
+            bounds = map(facts.tile, getattr(getattr(node, "iter", None), "args", ()))
+            if any(tile and not tile.dtype.is_signed for tile in bounds):
+                yield "unsigned loop bound"
         elif call := facts.calls.get(site_of(node)):
             yield from _call_features(call, facts)
         elif isinstance(node, ast.Compare):
@@ -119,4 +127,5 @@ def _call_features(call: Call, facts: Facts) -> Iterator[str]:
         yield family
     if any(facts.const(arguments.get(name)) for name in ("cache_modifier", "eviction_policy")):
         yield "cache hint"
-    yield from (option for option in ("flatten", "warp_specialize") if facts.const(arguments.get(option)))
+    options = ("flatten", "warp_specialize", "loop_unroll_factor")
+    yield from (option for option in options if facts.const(arguments.get(option)))

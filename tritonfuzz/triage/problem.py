@@ -20,6 +20,7 @@ from ..oracle.harden import harden, relies_on_custom
 from ..oracle.judge import Run
 from ..reference import Evaluation, Facts, Unevaluable, evaluate, survey
 from .dead_code import without_dead_code, without_unused
+from .idioms import idioms
 from .size import size
 
 HANG_SHARE = 1 / 8
@@ -141,6 +142,9 @@ class Problem:
             return None
         if not self._launches:
             return evaluation
+        # All wrong results look alike, so an edit that wrote such an idiom could trade this bug for another.
+        if (written := idioms(case.program)) and not written <= idioms(self.case.program):
+            return None
         # A zero divisor in lanes that are not compared would still let a maintainer close the report.
         spoilt = _has_undefined_lanes(evaluation) and not _has_undefined_lanes(self.evaluation)
         return None if spoilt or relies_on_custom(evaluation) or not evaluation.written_lanes else evaluation

@@ -31,7 +31,7 @@ _BY_FAMILY = {
     "integer cast": [("a pointer cast",)],
 }
 """Of each tuple, the first that a kernel has counts."""
-_LITERALS = ("a negative zero", "an infinite or NaN literal", "a literal beyond 32 bits")
+_LITERALS = ("a negative zero", "an infinite or NaN literal", "a literal that 32 bits cannot hold")
 _REDUCTIONS = {"reduce", "sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce_or"}
 _OPERANDS = {dtypes.int8: "int8 operands", dtypes.float64: "float64 operands"}
 
@@ -107,7 +107,7 @@ def _of_syntax(case: Case, facts: Facts) -> Iterator[str]:
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=float(0.0))):
                 yield "a negative zero"
             case ast.Constant(value=int() | float() as number) if _is_wide(number):
-                yield "a literal beyond 32 bits"
+                yield "a literal that 32 bits cannot hold"
             case ast.FunctionDef() if sum(isinstance(part, ast.Return) for part in ast.walk(node)) > 1:
                 yield "several returns"
     if len(called) > len(set(called)):

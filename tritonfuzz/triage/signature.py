@@ -14,6 +14,7 @@ from ..reference import Dialect, survey
 from . import qualifiers
 from .dead_code import without_dead_code
 from .features import CONTROL, OPTIONS, essential, features
+from .idioms import IDIOMS
 from .passes.statements import only_writing
 
 _SHARED = re.compile(rf"\S+\.(h|inc): Assertion|{INVALID_IR}|failed to legalize|\w+Error\b")
@@ -56,7 +57,7 @@ class Signature:
     @cached_property
     def essential(self) -> list[str]:
         families = essential(self.features)
-        if self.identity.kind.lane is not Lane.DEVICE or OPTIONS.intersection(families):
+        if self.identity.kind.lane is not Lane.DEVICE or (OPTIONS | IDIOMS).intersection(families):
             return families
         return families + qualifiers.chosen(families, self.features)
 
