@@ -29,6 +29,7 @@ def test_indexing_is_no_feature():
 def test_features_name_families_and_telling_arguments():
     assert features_of("tl.cumsum(i, 0)") == features_of("i.cumprod(0)") == {"scan"}
     assert features_of("tl.max(i[:, None].T, 0)") == features_of("tl.max(tl.trans(i[:, None]), 0)")
+    assert features_of("tl.load(x + 7 - i)") == {"pointer subtraction"}
     assert features_of("tl.cumsum(i, 0, reverse=True)") == {"reverse scan"}
     assert features_of("tl.load(x + i, i < 3, -2.0)") == {"comparison", "load with other"}
     assert features_of("tl.load(x + i, i < 3, 0.0)") == {"comparison"}

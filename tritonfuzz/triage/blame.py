@@ -13,6 +13,7 @@ import numpy as np
 from ..oracle import Failure, Judge, Kind, Lane, Result, Verdict
 from ..reference import Evaluation
 from ..stacks.pipeline import Alteration, Step, Trace, read_trace
+from .idioms import idioms
 
 
 class Stage(StrEnum):
@@ -209,6 +210,9 @@ class _Search:
             return replace(self._explain(cures[0], trace), other_cures=tuple(cure.name for cure in cures[1:]))
         if self._cut_short:
             return Blame(Stage.LLVM, "", "Not found: time ran out before every pass had been tried.")
+        if written := sorted(idioms(self._failure.case.program)):
+            how = f"No pass or switch cures it, and it needs {written[0]}, which only the front end sees."
+            return Blame(Stage.FRONT_END, "", how, trace.steps[0].before if trace.steps else "")
         lowering = next((step for step in trace.steps if _stage(step.stage) is Stage.LLVM), None)
         tried = ", ".join(remedy.name for remedy in remedies) or "nothing could be"
         how = (

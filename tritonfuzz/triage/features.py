@@ -45,7 +45,7 @@ _OPERATORS |= {
 OPTIONS = {"num_ctas", "flatten", "warp_specialize"}
 _DISTINCTIVE = OPTIONS | {"condition", "comprehension", "descriptor", "block pointer", "atomic", "random"}
 _DISTINCTIVE |= {"reverse scan", "softmax", "dot_scaled", "histogram", "gather", "sort", "map_elementwise"}
-_DISTINCTIVE |= {"loop_unroll_factor", "unsigned loop bound"}
+_DISTINCTIVE |= {"loop_unroll_factor", "unsigned loop bound", "pointer subtraction"}
 _FILL = "load with other"
 """A masked load whose `other` is not zero. The reducer replaces any load that is only a source of data."""
 _COLLECTIVE = {"dot", "scan", "reduction"}
@@ -75,6 +75,15 @@ def essential(features: frozenset[str]) -> list[str]:
     return sorted(next((tier for tier in tiers if tier), ()))
 
 
+def qualified(features: frozenset[str]) -> list[str]:
+    """`essential`, and what else tells apart failures that have no message."""
+    families = essential(features)
+    if (OPTIONS | IDIOMS).intersection(families):
+        return families
+    plain = not features & (_DISTINCTIVE | _COLLECTIVE | CONTROL | {_FILL})
+    return families + qualifiers.chosen(families, features, plain)
+
+
 def features(case: Case, facts: Facts) -> frozenset[str]:
     return frozenset(filter(None, _features(case, facts))).union(qualifiers.qualifiers(case, facts))
 
@@ -84,6 +93,8 @@ def _features(case: Case, facts: Facts) -> Iterator[str]:
     yield from idioms(program)
     if case.launch.options.get("num_ctas", 1) != 1:
         yield "num_ctas"
+    if any(buffer.dtype.is_fp8 and buffer.writable for buffer in case.launch.buffers.values()):
+        yield "float8 cast"  # A store converts without saying so.
     if len(program.functions.keys() - facts.combiners) > 1:
         yield "helper"
     for node in program.nodes:
@@ -106,7 +117,9 @@ def _features(case: Case, facts: Facts) -> Iterator[str]:
             and not is_literal(node)
         ):
             tile = facts.tile(node.target if isinstance(node, ast.AugAssign) else node)
-            if tile and not tile.dtype.is_pointer and (name := _OPERATORS.get(type(node.op).__name__)):
+            if tile and tile.dtype.is_pointer:
+                yield "pointer subtraction" * isinstance(node.op, ast.Sub)
+            elif tile and (name := _OPERATORS.get(type(node.op).__name__)):
                 yield f"{'float' if tile.dtype.is_float else 'integer'} {name}"
 
 

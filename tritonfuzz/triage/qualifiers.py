@@ -31,16 +31,22 @@ _BY_FAMILY = {
     "integer cast": [("a pointer cast",)],
 }
 """Of each tuple, the first that a kernel has counts."""
-_LITERALS = ("a negative zero", "an infinite or NaN literal", "a literal that 32 bits cannot hold")
+_LITERALS = (
+    "a negative zero",
+    "an infinite or NaN literal",
+    "a tiny literal",
+    "a literal that 32 bits cannot hold",
+)
+_TINY = 1e-4
 _REDUCTIONS = {"reduce", "sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce_or"}
 _OPERANDS = {dtypes.int8: "int8 operands", dtypes.float64: "float64 operands"}
 
 ALL = frozenset(_LITERALS).union(*(group for groups in _BY_FAMILY.values() for group in groups))
 
 
-def chosen(families: Collection[str], features: frozenset[str]) -> list[str]:
-    """The qualifiers among a kernel's features that bear on its essential families."""
-    groups = [group for family in families for group in _BY_FAMILY.get(family, ())] or [_LITERALS]
+def chosen(families: Collection[str], features: frozenset[str], plain: bool) -> list[str]:
+    """Those that bear on a kernel's essential families. Literals do, if these are `plain` arithmetic."""
+    groups = [group for family in families for group in _BY_FAMILY.get(family, ())] + [_LITERALS] * plain
     firsts = (next((name for name in group if name in features), "") for group in groups)
     return list(dict.fromkeys(filter(None, firsts)))
 
@@ -106,6 +112,8 @@ def _of_syntax(case: Case, facts: Facts) -> Iterator[str]:
                 yield "an infinite or NaN literal"
             case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=float(0.0))):
                 yield "a negative zero"
+            case ast.Constant(value=float(number)) if 0 < number < _TINY:
+                yield "a tiny literal"
             case ast.Constant(value=int() | float() as number) if _is_wide(number):
                 yield "a literal that 32 bits cannot hold"
             case ast.FunctionDef() if sum(isinstance(part, ast.Return) for part in ast.walk(node)) > 1:

@@ -11,9 +11,8 @@ from typing import Any
 from ..oracle import Failure, Identity, Kind, Lane
 from ..oracle.diagnosis import INVALID_IR
 from ..reference import Dialect, survey
-from . import qualifiers
 from .dead_code import without_dead_code
-from .features import CONTROL, OPTIONS, essential, features
+from .features import CONTROL, OPTIONS, essential, features, qualified
 from .idioms import IDIOMS
 from .passes.statements import only_writing
 
@@ -56,14 +55,12 @@ class Signature:
 
     @cached_property
     def essential(self) -> list[str]:
-        families = essential(self.features)
-        if self.identity.kind.lane is not Lane.DEVICE or (OPTIONS | IDIOMS).intersection(families):
-            return families
-        return families + qualifiers.chosen(families, self.features)
+        return (qualified if self.identity.kind.lane is Lane.DEVICE else essential)(self.features)
 
     @property
     def well_blamed(self) -> bool:
-        return self.identity.kind.lane is not Lane.DEVICE or not _WEAK_BLAME.search(self.blamed)
+        weak = _WEAK_BLAME.search(self.blamed) or self.features & IDIOMS
+        return self.identity.kind.lane is not Lane.DEVICE or not weak
 
     @property
     def id(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...case import Array, Buffer, Case, DType, Role, Site, dtypes, site_of
 from ...case.program import Edit
-from ...case.syntax import changed, expression
+from ...case.syntax import changed, expression, reads
 from ...oracle import Lane
 from ..problem import Problem
 from ..size import is_ramp
@@ -165,8 +165,11 @@ def launch_again(problem: Problem) -> None:
 
 def trim_buffers(problem: Problem) -> None:
     """Cuts each buffer down to the elements that the kernel reaches."""
+    # A descriptor of more than its buffer holds would be a maintainer's first suspect.
+    described = reads(*(call.node for call in problem.facts.calls_to({"make_tensor_descriptor"})))
+    spared = described if problem.failure.kind.lane is Lane.DEVICE else set()
     for name in list(problem.case.launch.buffers):
-        if name in problem.case.launch.buffers:
+        if name in problem.case.launch.buffers and name not in spared:
             problem.attempt(trimmed(problem.case, problem.evaluation, name))
 
 
