@@ -166,6 +166,16 @@ def test_planted_fault_is_traced_to_its_cure(planted, fault, stage, pass_name, w
     assert words in found.how and found.ir_before
 
 
+def test_idiom_that_nothing_cures_is_blamed_on_the_front_end(planted):
+    source = (
+        ROW_SUMS.program.text.replace("def kernel", "def always")
+        + "\n    for spare in range(2):\n        spare += 1\n"
+    )
+    named = replace(ROW_SUMS, program=Program.parse(source))
+    found = blamed(planted.compile_and_launch(named, evaluate(named, planted.dialect)).failure, planted)
+    assert found.stage is Stage.FRONT_END and "assigned in it" in found.how
+
+
 def test_lucky_run_is_no_cure(planted):
     found = blamed(planted_failure(planted, "flaky"), planted)
     assert found.pass_name == LOCALITY

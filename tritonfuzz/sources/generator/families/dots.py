@@ -68,11 +68,13 @@ def single(k: Kernel) -> Value:
     return _next_product(k, precision, any_sizes(k, precision), 0.25)
 
 
-@rule(6)
+@rule(9)
 def graph(k: Kernel) -> None:
     """Products of one precision and like sizes, so that results and operands are used again."""
     precision = any_precision(k)
-    sizes = any_sizes(k, precision)
+    batch, rows, columns, depth = any_sizes(k, precision)
+    # A result's columns are the depth of the product that takes it.
+    sizes = batch, rows, max(columns, precision.least_depth), depth
     with looping(k) if k.chance(0.2) else nullcontext():
         for _ in range(k.pick((2, 2, 3))):
             k.offer(_next_product(k, precision, sizes, 0.2), "d")

@@ -32,7 +32,7 @@ def helper(k: Kernel) -> None:
 
 @rule(4)
 def several_returns(k: Kernel) -> None:
-    with looping(k) if k.chance(0.25) else nullcontext():
+    with looping(k) if k.chance(0.45) else nullcontext():
         x, results = number(k), []
         with k.helper("choose") as signature:
             for _ in range(k.pick((1, 1, 2))):

@@ -93,7 +93,7 @@ def row_starts(k: Kernel) -> Value | None:
     shape = full_rows(k, k.swarm.lanes // 2)
     starts = started(k, shape[0]) if k.chance(0.3) else ramp(k, shape[0])
     for _ in range(k.pick((1, 1, 2))):
-        starts = k.let(stepped(k, starts, shape[:1], 0, k.pick(("", "", "by groups"))), "ix")
+        starts = k.let(stepped(k, starts, shape[:1], 0, k.pick(("", "by groups"))), "ix")
     columns = converted(axis_ramp(k, shape, 1), starts.dtype)
     return _relied_on(k, k.let(operate("+", expanded(starts, (0,), 2), columns), "ix"))
 

@@ -205,7 +205,7 @@ def normalise(k: Kernel) -> Value:
     return combine(k, k.pick(("-", "+", "*")) if summary.exact else "+", x, summary)
 
 
-@rule(3)
+@rule(6)
 def contraction(k: Kernel) -> Value:
     """A sum of broadcast products: a matrix product if the axes are the right ones."""
     dtype = k.pick((dtypes.float32, dtypes.float32, any_type(k)))
