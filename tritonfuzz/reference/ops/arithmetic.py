@@ -87,7 +87,7 @@ def _product(a: Tensor, b: Tensor) -> tuple[Array, Any]:
     if a.dtype is dtypes.float64:
         digits = np.abs(a.values) / grain(a.values) * (np.abs(b.values) / grain(b.values))
         plain = np.isfinite(a.values) & np.isfinite(b.values) & (a.values != 0) & (b.values != 0)
-        inexact = plain & ((digits >= 2.0**53) | (np.abs(ideal) < a.dtype.min_normal) | np.isinf(ideal))
+        inexact = plain & ((digits >= 2.0**53) | (np.abs(ideal) <= a.dtype.min_normal) | np.isinf(ideal))
         if inexact.any():
             own = np.where(inexact, np.maximum(np.abs(ideal) * 2.0**-53, NEGLIGIBLE), 0.0)
             error = own if error is None else own + error

@@ -95,6 +95,8 @@ def edge_literal(k: Kernel, number: Any, dtype: DType) -> str:
     """A number that leaves the type of its partner as it is, in any operation."""
     absorbs = dtype in WIDE_FLOATS or dtype in (dtypes.int32, dtypes.int64)
     own = literal_type(number)
+    # Signed and unsigned numbers do not divide.
+    absorbs &= dtype.is_float or own.is_signed
     if k.dialect.weak_literals_everywhere or (absorbs and (own is dtype or own.bits < dtype.bits)):
         return spelled(number)
     return f"tl.full([], {spelled(number)}, {dtype})"
