@@ -9,6 +9,7 @@ from tritonfuzz.oracle import Identity, Kind
 from tritonfuzz.triage import Signature, Suspect
 
 CASE = case("@triton.jit\ndef k(out):\n    tl.store(out, 1)", out=writes("int32", 1))
+WRONG = Identity(Kind.WRONG_RESULT)
 ASSERTION = Signature(Identity(Kind.COMPILE_CRASH, "Pass", "Pass.cpp: Assertion `x' failed"), frozenset())
 
 
@@ -75,7 +76,7 @@ def test_the_hits_of_the_least_trusted_finding_are_reduced_first(store):
 def test_a_failure_with_the_operations_of_no_finding_goes_first(store):
     steering = Steering()
     for number in range(100):
-        steering.note(frozenset(["loop"]), failed=number == 0)
+        steering.note(frozenset(["loop"]), [WRONG] * (number == 0))
     admit(store, wrong("loop"))
     settle_next(store, wrong("loop"))
     admit(store, wrong("loop", "where"), other := wrong("dot", "where", "flip"), steering=steering)
@@ -85,7 +86,7 @@ def test_a_failure_with_the_operations_of_no_finding_goes_first(store):
 def test_a_common_operation_explains_nothing(store):
     steering = Steering()
     for number in range(100):
-        steering.note(frozenset(["loop"]), failed=number == 0)
+        steering.note(frozenset(["loop"]), [WRONG] * (number == 0))
     admit(store, wrong("loop"))
     settle_next(store, wrong("loop"))
     admit(store, wrong("loop", "dot"), steering=steering)
@@ -95,8 +96,24 @@ def test_a_common_operation_explains_nothing(store):
 def test_only_a_trigger_that_usually_fails_is_avoided():
     steering = Steering()
     for number in range(200):
-        steering.note(frozenset(["loop", "softmax"] if number < 10 else ["loop"]), failed=number < 8)
+        steering.note(frozenset(["loop", "softmax"] if number < 10 else ["loop"]), [WRONG] * (number < 8))
     assert steering.avoided([wrong("softmax"), wrong("loop"), wrong()]) == (frozenset(["softmax"]),)
+
+
+def test_a_trigger_is_not_avoided_for_the_failures_of_other_bugs():
+    steering = Steering()
+    for number in range(1000):
+        features = ["scan"] * (number % 10 == 0) + ["flatten"] * (number % 10 == 1)
+        crashed = "flatten" in features and number < 800
+        steering.note(frozenset(features), [ASSERTION.identity] if crashed else [WRONG] * (number % 3 > 0))
+    assert steering.avoided([wrong("scan"), wrong("flatten")]) == ()
+
+
+def test_a_hit_with_a_rare_operation_that_no_finding_has_is_reduced_first(store):
+    admit(store, wrong("reduction"))
+    settle_next(store, wrong("reduction"))
+    admit(store, wrong("reduction", "where"), novel := wrong("reduction", "histogram", "where"))
+    assert grouping.next_waiting(store, (), explained_too=True).signature == novel
 
 
 def test_what_was_committed_opens_again(tmp_path):

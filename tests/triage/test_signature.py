@@ -60,7 +60,7 @@ def test_wrong_results_of_one_family_are_told_apart_by_what_else_they_need():
 
 
 def test_only_the_first_qualifier_of_a_kind_counts_and_none_for_a_crash():
-    assert wrong("atomic", "a mask", "floats").essential == ["atomic", "a mask"]
+    assert wrong("atomic", "a mask", "its old value").essential == ["atomic", "its old value"]
     assert wrong("scan", "a mask", "nested loops").id == wrong("scan").id
     assert crash("", "dot", "several dots").id == crash("", "dot").id
 

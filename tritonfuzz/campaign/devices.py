@@ -13,6 +13,7 @@ from ..errors import CannotRun
 from ..stacks import Limits, Stack, Worker
 
 _JOBS_PER_WORKER = 4
+_CLEARING_SECONDS = 0.5
 _HEALTHY = ("ok", "rejected")
 
 
@@ -100,8 +101,7 @@ class Devices:
             gpu = self._gpus[worker]
             self._free.remove(worker)
             if exclusive:
-                self._reserved.add(gpu)
-                self._changed.wait_for(lambda: not self._busy[gpu])
+                self._clear(gpu)
             self._busy[gpu] += 1
         try:
             if self._closed:
@@ -113,6 +113,17 @@ class Devices:
                 self._reserved -= {gpu} if exclusive else set()
                 self._free.append(worker)
                 self._changed.notify_all()
+
+    def _clear(self, gpu: str) -> None:
+        """Returns with the GPU reserved and idle. While a kernel hangs there, others get most of the time."""
+        while True:
+            self._changed.wait_for(lambda: gpu not in self._reserved)
+            self._reserved.add(gpu)
+            if self._changed.wait_for(lambda: not self._busy[gpu], _CLEARING_SECONDS):
+                return
+            self._reserved.remove(gpu)
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: self._closed, 4 * _CLEARING_SECONDS)
 
     def refuse_calls(self) -> None:
         self._closed = True

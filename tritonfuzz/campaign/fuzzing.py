@@ -22,7 +22,8 @@ _INTERPRETER_SHARE = {True: 0.12, False: 0.4}
 _MOST_STATEMENTS = 80
 """Of a case that is mutated further, or generations of them would grow without end."""
 _AUDIT_SHARE = 0.01
-_JAX_START_SECONDS = 6
+_SPELL_SECONDS = 12
+"""JAX takes seconds to start and holds hundreds of megabytes, so it works in spells, once one is earned."""
 
 
 class Fuzzer:
@@ -32,8 +33,7 @@ class Fuzzer:
         self._allowance = Allowance(_INTERPRETER_SHARE[judge.profile.device is not None], plan.jobs)
         self._covered: set[str] = set()
         self._digests: list[bytes] = []
-        # JAX takes seconds to start, so a short campaign does without.
-        self._started, self._audit_seconds = time.time(), float(_JAX_START_SECONDS)
+        self._started, self._audit_seconds, self._auditing = time.time(), 0.0, False
         self.variant: Variant | None = None
         """The one in hand."""
 
@@ -70,7 +70,12 @@ class Fuzzer:
 
     def _audit(self, variant: Variant) -> bool:
         now = time.time()
-        if not self._opinions or self._audit_seconds > _AUDIT_SHARE * (now - self._started) * self._plan.jobs:
+        earned = _AUDIT_SHARE * (now - self._started) * self._plan.jobs - self._audit_seconds
+        if not self._opinions:
+            return False
+        self._auditing = earned > (0 if self._auditing else _SPELL_SECONDS)
+        if not self._auditing:
+            self._opinions.close()
             return False
         try:
             self._opinions.jax(variant.case)

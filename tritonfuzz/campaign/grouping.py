@@ -5,14 +5,14 @@ matter, it also waits, last in line, to be reduced: it may prove to be another b
 """
 
 import json
-import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container
 from dataclasses import replace
 from functools import cache
 
-from ..oracle import Kind, Lane
+from ..oracle import Identity, Kind, Lane
 from ..triage import Signature, Suspect
+from ..triage.features import DISTINCTIVE
 from .steering import Steering
 from .store import Store, Waiting
 from .summary import Listed
@@ -70,8 +70,9 @@ def next_waiting(
     unlike_only: bool = False,
     trust: Callable[[Listed], float] = lambda finding: 0,
 ) -> Waiting | None:
-    """Unexplained failures first, then those of the finding whose hits earn the least `trust`; among them,
-    the kind with the fewest findings; then one with the operations of none; then the simplest.
+    """Unexplained failures first, then those with a rare operation that no finding of their kind has, then
+    those of the finding whose hits earn the least `trust`. Among them, the kind with the fewest findings;
+    then one with the operations of none; then the simplest.
 
     An earlier run may have left failures of other `lanes`. `unlike_only` asks for a kind with no finding.
     """
@@ -83,7 +84,10 @@ def next_waiting(
         wanted = (explained_too or not waiting.counted_for) and identity.kind.lane in lanes
         return wanted and waiting.key not in busy and not (unlike_only and seen[identity])
 
-    trusted = cache(lambda id: trust(store.findings[id]) if id else -math.inf)
+    trusted = cache(lambda id: trust(store.findings[id]))
+    covered: defaultdict[Identity, set[str]] = defaultdict(set)
+    for finding in store.findings.values():
+        covered[finding.signature.identity].update(finding.signature.essential)
 
     def rank(waiting: Waiting) -> tuple[float, ...]:
         signature = waiting.signature
@@ -91,6 +95,8 @@ def next_waiting(
         familiar = not waiting.counted_for and any(
             finding.signature.may_explain(signature) for finding in store.findings.values()
         )
-        return trusted(waiting.counted_for), had, familiar, len(signature.features)
+        novel = signature.features & DISTINCTIVE - covered[signature.identity]
+        doubt = (True, not novel, trusted(waiting.counted_for)) if waiting.counted_for else (False,)
+        return *doubt, had, familiar, len(signature.features)
 
     return min(filter(is_free, store.waiting.values()), key=rank, default=None)

@@ -10,6 +10,7 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from ..choices import Choices
+from ..triage.features import essential
 from .plan import Plan
 from .store import Store
 from .tasks import Done
@@ -69,7 +70,7 @@ class Guidance:
         if (sample := done.sample) is None:
             return {}
         failures = {
-            f"{_FAILURE}{suspect.signature.identity} {suspect.signature.essential}"
+            f"{_FAILURE}{suspect.signature.identity} {essential(suspect.signature.features)}"
             for suspect in done.suspects
         }
         new = [name for name in sample.coverage if name not in self._counts]

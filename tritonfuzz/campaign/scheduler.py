@@ -171,8 +171,7 @@ class _Campaign:
             if done.sample:
                 store.add(self._guidance.note(task.index, done))
             if done.sample and done.sample.triggers is not None:
-                kinds = (suspect.signature.identity.kind for suspect in done.suspects)
-                self._steering.note(done.sample.triggers, any(map(_is_compiler_fault, kinds)))
+                self._steering.note(done.sample.triggers, (each.signature.identity for each in done.suspects))
         store.add(done.counts)
         for path, data in done.files.items():
             if not (path.startswith("tool-errors/") and (self._plan.folder / path).exists()):

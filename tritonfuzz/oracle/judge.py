@@ -27,6 +27,10 @@ _NOT_INTERPRETED = re.compile(
 )
 """The interpreter's own refusals. NumPy's are crashes."""
 
+BRIEF_LAUNCH_SECONDS = 5
+"""For routine launches and a reduction's, since a hung kernel holds a device worker. Triage begins by running
+the case again with the full limit."""
+
 
 class Judge:
     def __init__(self, workers: Workers, profile: Profile) -> None:
@@ -70,15 +74,23 @@ class Judge:
 
     def launch(self, runs: Sequence[Run], *, routine: bool = False) -> Verdict:
         """Runs one kernel, compiled already, on each input set. `routine` is as for `Workers.launch`."""
-        return self._confirmed(self._launch(runs, routine=routine), runs, self.compile_and_launch)
+        verdict = self._launch(runs, routine=routine, seconds=BRIEF_LAUNCH_SECONDS if routine else None)
+        return self._confirmed(verdict, runs, self.compile_and_launch)
 
     def compile_and_launch(
-        self, case: Case, evaluation: Evaluation, alteration: Alteration | None = None, repeats: int = 1
+        self,
+        case: Case,
+        evaluation: Evaluation,
+        alteration: Alteration | None = None,
+        repeats: int = 1,
+        seconds: float | None = None,
     ) -> Verdict:
         assert self.profile.device
         compiled = self.compile(case, self.profile.device.target, alteration=alteration)
         runs = [(case, evaluation)] * repeats
-        return self._launch(runs, alteration) if compiled.result is Result.PASSED else compiled
+        return (
+            self._launch(runs, alteration, seconds=seconds) if compiled.result is Result.PASSED else compiled
+        )
 
     def interpret(self, case: Case, evaluation: Evaluation, seconds: float | None = None) -> Verdict:
         verdict = self.interpret_plainly(case, evaluation, seconds)
@@ -100,7 +112,7 @@ class Judge:
                 assert failure.target
                 return self.compile(case, failure.target, seconds)
             case Lane.DEVICE:
-                verdict = self.compile_and_launch(case, evaluation)
+                verdict = self.compile_and_launch(case, evaluation, seconds=seconds)
                 return self._confirmed(verdict, [(case, evaluation)], self.compile_and_launch)
             case Lane.INTERPRETER:
                 # The interpreter owes nothing to a kernel that the compiler refuses.
@@ -176,19 +188,25 @@ class Judge:
         )
 
     def _launch(
-        self, runs: Sequence[Run], alteration: Alteration | None = None, routine: bool = False
+        self,
+        runs: Sequence[Run],
+        alteration: Alteration | None = None,
+        routine: bool = False,
+        seconds: float | None = None,
     ) -> Verdict:
         assert self.profile.device
         target = self.profile.device.target
         cases = [case for case, _ in runs]
-        outcome = self._paid(Lane.DEVICE, self.workers.launch(cases, alteration, routine=routine))
+        outcome = self._paid(
+            Lane.DEVICE, self.workers.launch(cases, alteration, routine=routine, seconds=seconds)
+        )
         if outcome.status is Status.OK:
             return _compared(Kind.WRONG_RESULT, runs, outcome, target)
         if outcome.status is Status.REJECTED or _NO_MEMORY.search(outcome.message):
             return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
         if len(runs) > 1 and outcome.status is not Status.ERROR:
             # A worker that died did not say on which input.
-            alone = (self._launch([run], alteration) for run in runs)
+            alone = (self._launch([run], alteration, seconds=seconds) for run in runs)
             if failed := next((verdict for verdict in alone if verdict.failure), None):
                 return failed
         case, message = runs[len(outcome.memories)][0], outcome.message.splitlines()[0]

@@ -39,6 +39,10 @@ class Opinions:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Frees JAX's memory. The next question starts it again."""
         if self._process:
             self._process.kill()
             self._process.join()

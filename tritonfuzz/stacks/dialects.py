@@ -45,6 +45,9 @@ def find_dialect(workers: Workers, targets: list[Target], names: frozenset[str])
     collectives = {name: f"tl.{name}(x, 0)" for name in ("sum", "cumsum", "cumprod")}
     on_bfloat16 = collectives | {"max": "tl.max(x, 0, True)[0]", "maximum": "tl.maximum(x, x)"}
     missing = {name for name, snippet in FEATURES.items() if not accepts(snippet, targets)}
+    # Few kernels have several CTAs, so a target that refuses them loses little, and much goes wrong there.
+    if "num_ctas" in missing and any(accepts(FEATURES["num_ctas"], [target]) for target in targets):
+        missing.remove("num_ctas")
     follows_acc = accepts(Snippet("x = tl.zeros([32, 32], tl.float16)\ntl.dot(x, x, x)"))
     return Dialect(
         weak_literals=gives("x + 1", "int8", "int8"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import secrets
 import shutil
 import tempfile
@@ -113,7 +114,12 @@ class Workers:
         return _outcome(self.interpreter.call(request_for([case]) | limits))
 
     def launch(
-        self, cases: Sequence[Case], alteration: Alteration | None = None, *, routine: bool = False
+        self,
+        cases: Sequence[Case],
+        alteration: Alteration | None = None,
+        *,
+        routine: bool = False,
+        seconds: float | None = None,
     ) -> Outcome:
         """Runs one kernel on several input sets, in order, up to the first that fails.
 
@@ -122,7 +128,7 @@ class Workers:
         request = request_for(cases) | {
             "routine": routine,
             "alteration": alteration and alteration.message,
-            "seconds": self.limits.launch_seconds,
+            "seconds": min(self.limits.launch_seconds, seconds or math.inf),
         }
         return _outcome(self.call_device(request))
 

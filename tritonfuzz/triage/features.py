@@ -43,9 +43,9 @@ _OPERATORS |= {
 }
 
 OPTIONS = {"num_ctas", "flatten", "warp_specialize"}
-_DISTINCTIVE = OPTIONS | {"condition", "comprehension", "descriptor", "block pointer", "atomic", "random"}
-_DISTINCTIVE |= {"reverse scan", "softmax", "dot_scaled", "histogram", "gather", "sort", "map_elementwise"}
-_DISTINCTIVE |= {"loop_unroll_factor", "unsigned loop bound", "pointer subtraction"}
+DISTINCTIVE = OPTIONS | {"condition", "comprehension", "descriptor", "block pointer", "atomic", "random"}
+DISTINCTIVE |= {"reverse scan", "softmax", "dot_scaled", "histogram", "gather", "sort", "map_elementwise"}
+DISTINCTIVE |= {"loop_unroll_factor", "unsigned loop bound", "pointer subtraction"}
 _FILL = "load with other"
 """A masked load whose `other` is not zero. The reducer replaces any load that is only a source of data."""
 _COLLECTIVE = {"dot", "scan", "reduction"}
@@ -69,8 +69,8 @@ def essential(features: frozenset[str]) -> list[str]:
         return sorted(features & IDIOMS)
     if _FILL in features:
         return [_FILL]
-    if features & _DISTINCTIVE:
-        return sorted(features & (_DISTINCTIVE | _COLLECTIVE))
+    if features & DISTINCTIVE:
+        return sorted(features & (DISTINCTIVE | _COLLECTIVE))
     tiers = (features & (_COLLECTIVE | CONTROL), features - _LAYOUT - _GLUE, features & _LAYOUT, features)
     return sorted(next((tier for tier in tiers if tier), ()))
 
@@ -80,7 +80,7 @@ def qualified(features: frozenset[str]) -> list[str]:
     families = essential(features)
     if (OPTIONS | IDIOMS).intersection(families):
         return families
-    plain = not features & (_DISTINCTIVE | _COLLECTIVE | CONTROL | {_FILL})
+    plain = not features & (DISTINCTIVE | _COLLECTIVE | CONTROL | {_FILL})
     return families + qualifiers.chosen(families, features, plain)
 
 

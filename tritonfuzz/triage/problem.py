@@ -17,7 +17,7 @@ from ..errors import CannotRun
 from ..oracle import Failure, Identity, Judge, Kind, Lane, Result
 from ..oracle.fingerprint import fingerprint
 from ..oracle.harden import harden, relies_on_custom
-from ..oracle.judge import Run
+from ..oracle.judge import BRIEF_LAUNCH_SECONDS, Run
 from ..reference import Evaluation, Facts, Unevaluable, evaluate, survey
 from .dead_code import without_dead_code, without_unused
 from .idioms import idioms
@@ -175,6 +175,8 @@ class Problem:
 
     @property
     def _seconds(self) -> float | None:
+        if self.failure.kind is Kind.DEVICE_FAULT and self.failure.identity.place == "hang":
+            return BRIEF_LAUNCH_SECONDS
         hangs = self.failure.kind is Kind.COMPILE_HANG
         return self.judge.workers.limits.compile_seconds * HANG_SHARE if hangs else None
 

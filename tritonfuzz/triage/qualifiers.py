@@ -15,7 +15,7 @@ from ..case import Case, dtypes, site_of
 from ..reference import Call, Facts
 
 _BY_FAMILY = {
-    "atomic": [("its old value", "a mask", "floats")],
+    "atomic": [("its old value", "a mask"), ("floats",)],
     "dot": [
         ("several dots",),
         ("a joined operand", "a transposed operand"),
