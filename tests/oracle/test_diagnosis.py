@@ -78,6 +78,8 @@ def test_a_fatal_line_is_the_cause(log, words):
         f"kernel.py:7:8: error: Unsupported conversion from f8E5M2 to f64\n{PIPELINE}",
         f"kernel.py:7:8: error: a scan over this layout is not yet supported\n{PIPELINE}",
         f"kernel.py:7:8: error: pack size must be a divisor of the number of elements\n{PIPELINE}",
+        f"kernel.py:7:8: error: this loop requires num_warps to be a multiple of 4\n{PIPELINE}",
+        f"kernel.py:7:8: error: the lowering supports one CTA at the moment\n{PIPELINE}",
         "ptxas fatal   : Register allocation failed with register count of '255'",
     ],
 )
@@ -91,6 +93,12 @@ def test_a_refusal_in_words_is_no_crash(log):
 )
 def test_an_abort_is_a_crash_whatever_its_words(log):
     assert not died(log).refusal
+
+
+def test_what_the_verifier_requires_is_no_refusal():
+    assert not raised(
+        f"kernel.py:7:8: error: 'tt.splat' op requires the same element type\n{PIPELINE}"
+    ).refusal
 
 
 def test_a_failure_that_says_nothing_has_no_cause():

@@ -19,6 +19,8 @@ _REFUSAL = re.compile(
     r"|pack size must be",
     re.I,
 )
+_LIMITATION = re.compile(r"(?!.*' op ).*\b(requires|at the moment)\b")
+"""A pass that says what it needs. The verifier's "op requires" is a complaint about the pass's output."""
 _BEYOND_TARGET = re.compile(
     r"register allocation failed|insufficient registers|exceeds limit|too much \w+ data"
     r"|(requires|not supported on) \.target",
@@ -64,7 +66,9 @@ def diagnose(outcome: Outcome) -> Diagnosis:
     if outcome.status is Status.ERROR:
         found = _DIAGNOSTIC.search(text)
         headline = found[1] if found else outcome.message.splitlines()[0]
-        refusal = bool(_REFUSAL.search(headline) or _BEYOND_TARGET.search(headline))
+        refusal = bool(
+            _REFUSAL.search(headline) or _LIMITATION.match(headline) or _BEYOND_TARGET.search(headline)
+        )
         cause = INVALID_IR if _VERIFIER.match(headline) else "" if headline == _BARE else generalise(headline)
         return Diagnosis(place, headline, cause, refusal)
     return Diagnosis(place, outcome.message, "", refusal=False)
@@ -79,7 +83,7 @@ def generalise(message: str) -> str:
     # LLVM prints the operands of an instruction that it cannot select, and their number varies.
     message = re.sub(r"(Cannot select):.*? = ([\w:.]+).*", r"\1 \2", message)
     message = re.sub(
-        r"[@%#!]\S+|'\.\w+'|/\S+/\S+|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|-?\d+(\.\d+)?",
+        r"[@%#!]\S+|in-dim '\w+'|'\.\w+'|/\S+/\S+|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|-?\d+(\.\d+)?",
         "_",
         message,
     )

@@ -64,9 +64,7 @@ def essential(features: frozenset[str]) -> list[str]:
 
     Reduction leaves some scaffolding, and not the same each time, so only the most telling tier counts.
     """
-    features -= qualifiers.ALL
-    if features & IDIOMS:
-        return sorted(features & IDIOMS)
+    features -= qualifiers.ALL | IDIOMS
     if _FILL in features:
         return [_FILL]
     if features & DISTINCTIVE:
@@ -77,8 +75,10 @@ def essential(features: frozenset[str]) -> list[str]:
 
 def qualified(features: frozenset[str]) -> list[str]:
     """`essential`, and what else tells apart failures that have no message."""
+    if features & IDIOMS:
+        return sorted(features & IDIOMS)
     families = essential(features)
-    if (OPTIONS | IDIOMS).intersection(families):
+    if OPTIONS.intersection(families):
         return families
     plain = not features & (DISTINCTIVE | _COLLECTIVE | CONTROL | {_FILL})
     return families + qualifiers.chosen(families, features, plain)

@@ -75,7 +75,9 @@ class Recogniser:
 
     def link(self, found: Suspect) -> str:
         """Where the bug is recorded; empty if it is new."""
-        alike = (bug for bug in self._bugs if _resembles(self._signature(bug, found), found.signature))
+        alike = [bug for bug in self._bugs if _resembles(self._signature(bug, found), found.signature)]
+        # Each costs a compile, so those with the same message come first.
+        alike.sort(key=lambda bug: bug.suspect.signature.identity != found.signature.identity)
         return next((bug.link for bug in alike if self._fails_as(bug, found) == found.signature.identity), "")
 
     def _signature(self, bug: KnownBug, found: Suspect) -> Signature:

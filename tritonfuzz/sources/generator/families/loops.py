@@ -31,9 +31,10 @@ from ..operands import (
     start_value,
 )
 from ..rules import grow, rule
-from ..values import Trust, Value, capacity, either
+from ..values import Trust, Value, anything, capacity, either
 from .fetches import advancing, indirect
 from .reductions import any_axis, reduced
+from .shapes import moved, reshaped
 
 
 def work(k: Kernel) -> None:
@@ -87,6 +88,19 @@ def state(k: Kernel) -> None:
             update = cast(k, shrunk(k, cast(k, update, dtypes.int32), top), dtype)
         k.emit(f"{start.text} = {update.text}")
         k.blocks[depth].results.append(current)
+
+
+@rule(2)
+def rearranged_state(k: Kernel) -> None:
+    """A variable that meets its own lanes in another order, so that no one layout suits the loop."""
+    with looping(k) as depth:
+        dtype, shape = k.pick(k.swarm.integers), any_shape(k, (2, 2, 3), lanes=1024)
+        with k.before(depth):
+            x = k.assign("state", load(k, dtype, shape))
+        x = anything(x.text, dtype, x)
+        other = k.let(reshaped(k, k.let(moved(k, x)), shape))
+        k.emit(f"{x.text} = {operate(k.pick(('+', '+', '-', 'maximum')), x, other).text}")
+        k.blocks[depth].results.append(x)
 
 
 @rule(2)

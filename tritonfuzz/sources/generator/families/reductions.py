@@ -24,7 +24,7 @@ from ..rules import rule
 from ..swarm import Trait
 from ..values import WIDE_FLOATS, Shape, Trust, Value, anything, capacity, derived, expanded, resized, without
 from .combiners import CUSTOM_LANES, combiner
-from .shapes import BLOCKS, permuted
+from .shapes import BLOCKS, permuted, reshaped
 
 
 def any_axis(k: Kernel, x: Value) -> int:
@@ -139,9 +139,14 @@ def of_flags(k: Kernel) -> Value:
     return result._replace(shape=without(flags.shape, axis))
 
 
+def _maybe_flattened(k: Kernel, x: Value) -> Value:
+    """The compiler may reorder the lanes of a reshape that only a reduction reads."""
+    return k.let(reshaped(k, x, (x.size,))) if x.rank > 1 and k.chance(0.25) else x
+
+
 @rule(4)
 def position(k: Kernel) -> Value:
-    x = number(k, BLOCKS)
+    x = _maybe_flattened(k, number(k, BLOCKS))
     axis, function, keep = any_axis(k, x), k.pick(("max", "min")), k.chance(0.15)
     shape, keeping = resized(x.shape, axis, 1) if keep else without(x.shape, axis), "keep_dims=True" * keep
     index = Value("", dtypes.int32, shape, 0, x.shape[axis] - 1, trust=x.trust)
@@ -160,7 +165,7 @@ def position(k: Kernel) -> Value:
 
 @rule(5)
 def custom(k: Kernel) -> Value:
-    x = number(k, BLOCKS, lanes=CUSTOM_LANES)
+    x = _maybe_flattened(k, number(k, BLOCKS, lanes=CUSTOM_LANES))
     axis, keep = None if x.rank > 1 and k.chance(0.25) else any_axis(k, x), k.chance(0.15)
     name, operands, results = combiner(k, x, axis, commutative=True)
     shape = _left(x, axis, keep)
