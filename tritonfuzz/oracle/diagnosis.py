@@ -19,7 +19,7 @@ _REFUSAL = re.compile(
     r"|pack size must be",
     re.I,
 )
-_LIMITATION = re.compile(r"(?!.*' op ).*\b(requires|at the moment)\b")
+_LIMITATION = re.compile(r"^(?!.*' op ).*\b(requires|at the moment)\b")
 """A pass that says what it needs. The verifier's "op requires" is a complaint about the pass's output."""
 _BEYOND_TARGET = re.compile(
     r"register allocation failed|insufficient registers|exceeds limit|too much \w+ data"
@@ -66,9 +66,7 @@ def diagnose(outcome: Outcome) -> Diagnosis:
     if outcome.status is Status.ERROR:
         found = _DIAGNOSTIC.search(text)
         headline = found[1] if found else outcome.message.splitlines()[0]
-        refusal = bool(
-            _REFUSAL.search(headline) or _LIMITATION.match(headline) or _BEYOND_TARGET.search(headline)
-        )
+        refusal = any(pattern.search(headline) for pattern in (_REFUSAL, _LIMITATION, _BEYOND_TARGET))
         cause = INVALID_IR if _VERIFIER.match(headline) else "" if headline == _BARE else generalise(headline)
         return Diagnosis(place, headline, cause, refusal)
     return Diagnosis(place, outcome.message, "", refusal=False)
