@@ -32,6 +32,10 @@ _VERIFIER = re.compile(
 )
 INVALID_IR = "the pass leaves invalid IR"
 """The cause given for every complaint of the verifier, which names whatever it happens to meet first."""
+_VARYING = re.compile(
+    r"[@%#!]\S+|in-dim '\w+'|'\.\w+'|/\S+/\S+"
+    r"|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|-?\d+(\.\d+)?"
+)
 _BARE = "RuntimeError: PassManager::run failed"
 
 
@@ -80,9 +84,5 @@ def generalise(message: str) -> str:
         message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\([^()]*\)", "", message)
     # LLVM prints the operands of an instruction that it cannot select, and their number varies.
     message = re.sub(r"(Cannot select):.*? = ([\w:.]+).*", r"\1 \2", message)
-    message = re.sub(
-        r"[@%#!]\S+|in-dim '\w+'|'\.\w+'|/\S+/\S+|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|-?\d+(\.\d+)?",
-        "_",
-        message,
-    )
+    message = _VARYING.sub("_", message)
     return " ".join(message.split())[:160]

@@ -64,6 +64,8 @@ _DOUBTS = (
 )
 _CLEAN_UP = re.compile("canonicalizer|cse|licm|sccp")
 
+_LIBRARY_FOLDER = re.compile(r'"/[^"\n]*/(?=triton/language[/"])')
+"""Line information says where Triton is installed, which has no place in a public report."""
 _MOST_IR = 2**20
 """Characters. A compile that runs away may unroll megabytes, which nobody reads and the script remakes."""
 _CONTROL_RUNS = 8
@@ -103,7 +105,8 @@ def at_step(step: Step, how: str) -> Blame:
 
 def _given(trace: Trace, stage: str) -> str:
     """What a stage's work outside MLIR began with. For LLVM's optimiser, that is the lowered module."""
-    return trace.steps[-1].before if stage == "llir" and trace.steps else trace.inputs.get(stage, "")
+    given = trace.steps[-1].before if stage == "llir" and trace.steps else trace.inputs.get(stage, "")
+    return _LIBRARY_FOLDER.sub('"', given)
 
 
 def _blame_crash(failure: Failure, judge: Judge) -> Blame:
