@@ -8,7 +8,7 @@ import pytest
 from tests.cli.command import tritonfuzz
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.oracle import Identity, Judge, Kind
-from tritonfuzz.reference import evaluate, survey
+from tritonfuzz.reference import Dialect, Unevaluable, evaluate, survey
 from tritonfuzz.report import filing_command
 from tritonfuzz.triage import Signature
 from tritonfuzz.triage.known import Recogniser, listed_bugs, mark_known, shipped_bugs
@@ -34,12 +34,21 @@ def found(judge):
     return replace(suspect, signature=Signature.of_reduced(failure, judge.dialect, "ptxas"))
 
 
+def is_valid(case, dialect):
+    """A bug of a later release may need a feature that this one lacks."""
+    try:
+        survey(case, dialect)
+        evaluate(case, dialect)
+    except Unevaluable:
+        return False
+    return True
+
+
 def test_every_shipped_bug_opens_is_valid_and_is_in_the_index(dialect):
     bugs, index = shipped_bugs(), (REPRODUCERS / "README.md").read_text()
     assert len(bugs) == len(list(REPRODUCERS.glob("*/repro.py"))) > 0
     for bug in bugs:
-        survey(bug.suspect.variant.case, dialect)
-        evaluate(bug.suspect.variant.case, dialect)
+        assert any(is_valid(bug.suspect.variant.case, each) for each in (dialect, Dialect())), bug.link
         assert Path(bug.link).name in index
 
 

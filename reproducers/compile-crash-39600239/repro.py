@@ -1,0 +1,97 @@
+"""Compiler crash in NVGPUWarpSpecialization with descriptor, dot, warp_specialize:
+ControlFlowInterfaces.cpp: Assertion `operands.size() == branchOp.getSuccessorInputs(dst).size()
+&& "expected the [...]
+
+Found by tritonfuzz with Triton 3.9.0, compiling for cuda:90. It needs no GPU.
+"""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+
+import torch
+import triton
+import triton.language as tl
+from triton.backends.compiler import GPUTarget
+
+
+@triton.jit
+def kernel(x_ptr, y_ptr, z_ptr, out_ptr):
+    i = tl.arange(0, 64)
+    j = tl.arange(0, 8)
+    k = tl.arange(0, 128)
+    x = tl.make_tensor_descriptor(x_ptr, [48, 48], [48, 1], [128, 64])
+    y = x.load([0, 0])
+    z = 0
+    for t in tl.range(2, warp_specialize=True):
+        a = tl.load(y_ptr + 32 + z + (i[:, None] * 32 + j[None, :]))
+        z += -16
+        b = tl.load(z_ptr + (k[:, None] * 8 + j[None, :]))
+        y += tl.dot(b, a.T)
+    tl.store(out_ptr + (k[:, None] * 64 + i[None, :]), y)
+
+
+class Driver:
+    """Lets the JIT specialise and compile with no GPU."""
+
+    def get_current_device(self):
+        return 0
+
+    def get_current_stream(self, device=None):
+        return 0
+
+    def get_current_target(self):
+        return GPUTarget("cuda", 90, 32)
+
+
+def compile_kernel():
+    os.setpgid(0, 0)
+    triton.runtime.driver.set_active(Driver())
+    x_ptr = torch.empty(2304, dtype=torch.float32)
+    y_ptr = torch.empty(2056, dtype=torch.float32)
+    z_ptr = torch.empty(1024, dtype=torch.float32)
+    out_ptr = torch.empty(8192, dtype=torch.float32)
+    try:
+        kernel.run(x_ptr, y_ptr, z_ptr, out_ptr, grid=(1,), warmup=True)
+    except Exception as error:
+        if isinstance(error, triton.CompilationError) or "module 'triton" in str(error):
+            print(f"This Triton does not accept the kernel: {error}")
+            sys.exit(2)
+        raise
+
+
+def resident_bytes(pid):
+    """Of a process and of what it has started, such as ptxas."""
+    try:
+        with open(f"/proc/{pid}/statm") as statm, open(f"/proc/{pid}/task/{pid}/children") as children:
+            own = int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+            return own + sum(map(resident_bytes, children.read().split()))
+    except OSError:
+        return 0
+
+
+def main():
+    # In a child process, since the compiler may abort, hang or eat all memory.
+    child = multiprocessing.get_context("fork").Process(target=compile_kernel)
+    child.start()
+    end = time.monotonic() + 45
+    while child.exitcode is None:
+        late = time.monotonic() > end
+        if late or resident_bytes(child.pid) > 4 * 2**30:
+            os.killpg(child.pid, signal.SIGKILL)
+            limit = "no end after 45 s" if late else "more than 4 GiB of memory"
+            print(f"expected the kernel to compile; actual: {limit}\nFAIL")
+            return 1
+        child.join(0.1)
+    if child.exitcode not in (0, 2):
+        print(f"expected the kernel to compile; actual: exit code {child.exitcode}\nFAIL")
+        return 1
+    if child.exitcode == 0:
+        print("PASS")
+    return child.exitcode
+
+
+if __name__ == "__main__":
+    sys.exit(main())
