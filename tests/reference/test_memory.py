@@ -144,3 +144,9 @@ def test_loose_bound_does_not_count_as_checked():
     x = array(np.random.default_rng(0).normal(size=256), "bfloat16")
     out = run("tl.store(out, tl.sum(tl.load(x + tl.arange(0, 256)), 0))", x=x, out=output("bfloat16"))
     assert not undefined(out) and not out.checked
+
+
+@pytest.mark.parametrize("operands", ["i, i.to(tl.float32)", "i.to(tl.int64), i"])
+def test_compare_and_swap_converts_nothing_so_other_types_are_not_judged(operands):
+    with pytest.raises(Unknown, match="another type"):
+        _evaluate(f"tl.atomic_cas(out + i, {operands})")

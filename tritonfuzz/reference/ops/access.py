@@ -143,6 +143,11 @@ for _kind in ("add", "max", "min", "and", "or", "xor", "xchg"):
 def atomic_cas(
     run: Run, pointer: Value, cmp: Value, val: Value, sem: str | None = None, scope: str | None = None
 ) -> Tensor:
+    dtype = _pointee(run, pointer)
+    # Unlike the other atomics, it converts nothing, and its docstring asks for the element's own type.
+    for given in (to_tensor(cmp).dtype, to_tensor(val).dtype):
+        if given is not dtype and not (given.is_int and dtype.is_int and given.bits == dtype.bits):
+            raise Unknown("atomic_cas has no meaning for operands of another type than its element's")
     return _atomic(run, "cas", pointer, val, None, cmp)
 
 
