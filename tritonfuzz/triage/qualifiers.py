@@ -14,7 +14,7 @@ import numpy as np
 from ..case import Case, dtypes, site_of
 from ..reference import Call, Facts
 
-_BY_FAMILY = {
+_BY_FAMILY: dict[str, list[tuple[str, ...]]] = {
     "atomic": [("its old value", "a mask"), ("floats",)],
     "dot": [
         ("several dots",),

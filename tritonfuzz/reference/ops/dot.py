@@ -111,8 +111,8 @@ def dot(
     bits = ACCUMULATOR_BITS.get(dtype, 0)
     if fp8:
         bits = min(bits, FP8_BITS if max_num_imprecise_acc == 0 else _FAST_FP8_BITS)
-    acc = accumulator(a, b, acc, dtype)
+    start = accumulator(a, b, acc, dtype)
     if run.surveying:
-        return acc
-    result = multiply_accumulate(a, b, acc, precision, bits)
+        return start
+    result = multiply_accumulate(a, b, start, precision, bits)
     return run.sums.note(result) if dtype.is_float else run.sums.note_product(result)
