@@ -96,7 +96,7 @@ def test_a_gap_across_a_free_step_is_reduced_stored_and_recognised(judge, tmp_pa
     assert run_script(tmp_path / "repro.py", Stack()).replay is Replay.FAIL
     stored = Suspect.load(json.loads((tmp_path / "repro.json").read_text()))
     assert stored.signature.id == finding.signature.id
-    assert Recogniser([KnownBug("link", stored)], judge).link(Suspect.of(failure, judge.dialect)) == "link"
+    assert Recogniser([KnownBug.of("link", stored)], judge).link(Suspect.of(failure, judge.dialect)) == "link"
 
 
 def test_only_a_gap_that_the_clock_confirms_is_a_suspect(profile):

@@ -11,7 +11,7 @@ from tritonfuzz.oracle import Identity, Judge, Kind
 from tritonfuzz.reference import Dialect, Unevaluable, evaluate, survey
 from tritonfuzz.report import filing_command
 from tritonfuzz.triage import Signature
-from tritonfuzz.triage.known import Recogniser, listed_bugs, mark_known, shipped_bugs
+from tritonfuzz.triage.known import KnownBug, Recogniser, listed_bugs, mark_known, shipped_bugs
 
 REPRODUCERS = Path(__file__).parents[2] / "reproducers"
 # A cache modifier with an eviction policy, which ptxas refuses under every release.
@@ -58,13 +58,13 @@ def test_a_shipped_bug_is_recognised(judge, found):
 
 def test_a_bug_is_recognised_though_its_message_has_changed(judge, found):
     older = replace(found.signature, identity=Identity(Kind.COMPILE_CRASH, "cubin", "other words"))
-    bug = replace(shipped(CRASH), suspect=replace(found, signature=older))
+    bug = KnownBug.of("link", replace(found, signature=older))
     assert Recogniser([bug], judge).link(found) == bug.link
 
 
 def test_a_bug_that_the_stack_has_fixed_hides_nothing(judge, found):
     compiles = shipped("wrong-result-edab5df9").suspect.variant
-    bug = replace(shipped(CRASH), suspect=replace(found, variant=compiles))
+    bug = KnownBug.of("link", replace(found, variant=compiles))
     assert Recogniser([bug], judge).link(found) == ""
 
 

@@ -107,7 +107,7 @@ class _Campaign:
         self._failures: Counter[int | str] = Counter()
         for bug in plan.known:
             # The user may have marked one of this campaign's own findings since the last run.
-            if (finding := store.findings.get(bug.suspect.signature.id)) and not bug.shipped:
+            if (finding := store.findings.get(bug.signature.id)) and not bug.shipped:
                 store.put_finding(replace(finding, new=False, known=bug.link))
         self._timeline: list[dict[str, float]] = store.get("timeline", [])
         self._started = self._clocked = self._checkpointed = time.time()

@@ -26,7 +26,7 @@ def known(path: Path | None, link: str | None, known_list: Path) -> None:
         if link:
             raise click.UsageError("Name the finding that --link is for, such as campaign/findings/ID.")
         for bug in (*listed_bugs(known_list), *shipped_bugs()):
-            click.echo(f"{bug.suspect.signature.id:26} {bug.link}")
+            click.echo(f"{bug.signature.id:26} {bug.link}")
         return
     if not link:
         raise click.UsageError("Say where the bug is tracked, with --link.")

@@ -78,7 +78,9 @@ class _Job:
         self._probe()
         self._replay(scripts)
         self._restart_if_stale()
-        known = [KnownBug(script.name, script.suspect, shipped=True) for script in scripts if script.suspect]
+        known = [
+            KnownBug.of(script.name, script.suspect, shipped=True) for script in scripts if script.suspect
+        ]
         links = {bug.link for bug in self._plan.known}
         plan = replace(
             self._plan,

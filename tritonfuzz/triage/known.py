@@ -24,30 +24,39 @@ _SHIPPED = (_PACKAGE / "_data" / "reproducers", _PACKAGE.parent / "reproducers")
 class KnownBug:
     link: str
     """Where it is recorded: the user's link, or its folder among the reproducers."""
-    suspect: Suspect
-    """Its reduced case."""
+    signature: Signature
+    stored: bytes
+    """Its reduced case as JSON. Every runner is sent hundreds of bugs, and reads few."""
     shipped: bool = False
+
+    @classmethod
+    def of(cls, link: str, suspect: Suspect, shipped: bool = False) -> KnownBug:
+        return cls(link, suspect.signature, json.dumps(suspect.dump()).encode(), shipped)
+
+    @property
+    def suspect(self) -> Suspect:
+        return Suspect.load(json.loads(self.stored))
 
 
 def shipped_bugs() -> list[KnownBug]:
     folder = next((folder for folder in _SHIPPED if folder.is_dir()), _SHIPPED[0])
-    files = sorted(folder.glob("*/repro.json"))
+    stored = {file.parent.name: file.read_bytes() for file in sorted(folder.glob("*/repro.json"))}
     return [
-        KnownBug(f"reproducers/{f.parent.name}", Suspect.load(json.loads(f.read_bytes())), True)
-        for f in files
+        KnownBug(f"reproducers/{name}", Signature.load(json.loads(text)["signature"]), text, shipped=True)
+        for name, text in stored.items()
     ]
 
 
 def listed_bugs(path: Path) -> list[KnownBug]:
     """The user's list. One that does not exist yet is empty."""
     try:
-        return [KnownBug(entry["link"], Suspect.load(entry["finding"])) for entry in _entries(path)]
+        return [KnownBug.of(entry["link"], Suspect.load(entry["finding"])) for entry in _entries(path)]
     except (ValueError, KeyError, TypeError) as error:
         raise CannotRun(f"Cannot read the list of known bugs {path}: {error}.") from error
 
 
 def mark_known(path: Path, suspect: Suspect, link: str) -> None:
-    bugs = {bug.suspect.signature.id: bug for bug in [*listed_bugs(path), KnownBug(link, suspect)]}
+    bugs = {bug.signature.id: bug for bug in [*listed_bugs(path), KnownBug.of(link, suspect)]}
     entries = [{"id": id, "link": bug.link, "finding": bug.suspect.dump()} for id, bug in bugs.items()]
     write_whole(path, (json.dumps({"format": FORMAT, "bugs": entries}, indent=1) + "\n").encode())
 
@@ -77,12 +86,12 @@ class Recogniser:
         """Where the bug is recorded; empty if it is new."""
         alike = [bug for bug in self._bugs if _resembles(self._signature(bug, found), found.signature)]
         # Each costs a compile, so those with the same message come first.
-        alike.sort(key=lambda bug: bug.suspect.signature.identity != found.signature.identity)
+        alike.sort(key=lambda bug: bug.signature.identity != found.signature.identity)
         return next((bug.link for bug in alike if self._fails_as(bug, found) == found.signature.identity), "")
 
     def _signature(self, bug: KnownBug, found: Suspect) -> Signature:
         """With the features that this version reads from its case, where those decide."""
-        stored = bug.suspect.signature
+        stored = bug.signature
         if stored.identity.kind is not found.signature.identity.kind or stored.decisive:
             return stored
         if id(bug) not in self._signatures:
@@ -94,10 +103,11 @@ class Recogniser:
         return self._signatures[id(bug)]
 
     def _fails_as(self, bug: KnownBug, found: Suspect) -> Identity | None:
-        key, case = (id(bug), str(found.target)), bug.suspect.variant.case
+        key = id(bug), str(found.target)
         if key not in self._failures:
+            suspect = bug.suspect
+            case, like = suspect.variant.case, replace(found.failure, step=suspect.step)
             try:
-                like = replace(found.failure, step=bug.suspect.step)
                 failure = self._judge.retry(like, case, evaluate(case, self._judge.dialect)).failure
             except Unevaluable:
                 failure = None
