@@ -3,7 +3,8 @@
 A campaign runs for --warm-up and --seconds, and its rate is that of the verdicts in the second part. Then one
 warm compile worker for each core takes those variants, written out beforehand, and does nothing else. It
 leaves malloc and Python's collector at their defaults. Variants that the campaign skipped count for neither.
-Those that it stopped early, the loop compiles whole.
+Those that it stopped early, the loop compiles whole. A machine's speed drifts, so the two take turns for
+--rounds rounds, each on a seed of its own, and the rates are over all rounds.
 
   lean      one input, with the interpreter and triage off
   full      all lanes and all inputs, with triage off, whose work depends on the bugs found so far
@@ -119,21 +120,25 @@ def warm_campaign(plan: Plan, mode: str, warm_up: float) -> tuple[list[Fuzz], li
     return sorted(tasks, key=lambda task: task.index), spare, watched.summary
 
 
-def measure(plan: Plan, mode: str, warm_up: float) -> tuple[float, bool]:
+def measure(plan: Plan, mode: str, warm_up: float, rounds: int) -> tuple[float, bool]:
     """Returns the campaign's rate, and whether it meets its goal."""
-    tasks, spare, summary = warm_campaign(plan, mode, warm_up)
-    ours, theirs = len(tasks) / plan.seconds, bare_rate(plan.stack, summary.profile, tasks, spare, plan.jobs)
-    goal = MODES[mode][1]
-    device = summary.profile.device
+    variants, bare_seconds = 0, 0.0
+    for number in range(rounds):
+        tasks, spare, summary = warm_campaign(replace(plan, seed=plan.seed + number), mode, warm_up)
+        seconds = len(tasks) / bare_rate(plan.stack, summary.profile, tasks, spare, plan.jobs)
+        variants, bare_seconds = variants + len(tasks), bare_seconds + seconds
+        figure(f"  round {number + 1}", f"{seconds / plan.seconds:.0%}")
+        _show_time(summary)
+    ours, theirs = variants / (rounds * plan.seconds), variants / bare_seconds
+    goal, device = MODES[mode][1], summary.profile.device
     value = f"{ours / theirs:.0%} ({ours:.1f} against {theirs:.1f} a second)"
     label = f"{mode}, {plan.jobs} cores, {device.model if device else 'no GPU'}"
-    met = figure(label, value, f"at least {goal:.0%}", ours >= goal * theirs)
-    _show_time(summary)
-    return ours, met
+    return ours, figure(label, value, f"at least {goal:.0%}", ours >= goal * theirs)
 
 
 def _show_time(summary: Summary) -> None:
     variants, cpu = summary.count("variants"), summary.under("fuzzing")
+    cpu["waiting for the device"] = summary.counts.get("device_wait", 0)
     parts = ", ".join(f"{name} {1000 * seconds / variants:.0f}" for name, seconds in cpu.items())
     launched = sum(summary.lane("device").values())
     print(f"    {variants} variants, {summary.count('duplicates')} stopped early; ms for each: {parts}")
@@ -172,6 +177,7 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument("--cores", type=lambda text: list(map(int, text.split(","))), metavar="N,N")
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--warm-up", type=float, default=15, metavar="SECONDS")
+    parser.add_argument("--rounds", type=int, default=3, metavar="N")
     parser.add_argument("--seed", type=int, default=0, metavar="N")
     parser.add_argument("--device", default="auto")
     parts = [*MODES, "scaling", "ceiling", "start"]
@@ -186,7 +192,7 @@ def main(argv: Sequence[str]) -> int:
             seconds = first_verdict(options.device)
             met &= figure("first verdict", f"{seconds:.1f} s", "at most 10 s", seconds <= 10)
         for mode in (mode for mode in MODES if mode in wanted):
-            rates[mode], reached = measure(plan, mode, options.warm_up)
+            rates[mode], reached = measure(plan, mode, options.warm_up, options.rounds)
             met &= reached
         if "ceiling" in wanted:
             times = ceiling(Stack(device="none"), cores, options.seed)

@@ -133,6 +133,7 @@ def test_every_gpu_is_used_with_eight_inputs_for_each_kernel(tmp_path):
     assert len(list(notes.glob("*-on-0"))) > 1 and len(list(notes.glob("*-on-1"))) > 1
     summary = summary_of(tmp_path)
     assert summary["device_inputs"] == 8 * sum(summary["lanes"]["device"].values()) > 0
+    assert summary["device_wait_seconds"] > summary["cpu_seconds"]["device"] / 2 > 0
 
 
 @pytest.mark.parametrize("fault", ["dies", "freezes"])

@@ -119,6 +119,8 @@ def test_the_summary_has_the_fields_of_the_contract(finished, folder):
     assert summary["format"] == 1
     assert all(type(summary[name]) is int for name in ("variants", "unsupported", "tool_errors"))
     assert 0 < summary["cpu_seconds"]["compile"] < summary["cpu_seconds"]["total"]
+    # The finding's script has run, in triage.
+    assert summary["cpu_seconds"]["confirm"] > summary["fuzzing_cpu_seconds"]["confirm"]
     (finding,) = summary["findings"]
     types = {"id": str, "kind": str, "title": str, "new": bool, "hits": int, "reproducer": str}
     assert {name: type(finding[name]) for name in types} == types

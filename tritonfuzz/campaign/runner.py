@@ -11,7 +11,6 @@ import time
 import traceback
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -38,10 +37,10 @@ def serve(
     follow_parent()
     os.environ.clear()
     os.environ.update(environ)
-    shared_device = partial(ask_device, connection)
+    device = _SharedDevice(connection)
     with (
         suppress(EOFError, ConnectionError),
-        Workers(plan.stack, plan.limits, cache, shared_device) as workers,
+        Workers(plan.stack, plan.limits, cache, device.call) as workers,
     ):
         # They warm up while the stack is being probed.
         workers.compiler.start()
@@ -52,7 +51,27 @@ def serve(
         gc.set_threshold(50_000)
         runner = _Runner(plan, Judge(workers, connection.recv()), reporter, audits)
         while True:
-            connection.send(runner.perform(connection.recv()))
+            result, waited = runner.perform(connection.recv()), device.take_waited()
+            if isinstance(result, Done):
+                result.counts.update({"device_wait": waited})
+            connection.send(result)
+
+
+class _SharedDevice:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._waited = connection, 0.0
+
+    def call(self, request: dict[str, Any]) -> dict[str, Any]:
+        began = time.monotonic()
+        try:
+            return ask_device(self._connection, request)
+        finally:
+            self._waited += time.monotonic() - began
+
+    def take_waited(self) -> Any:
+        """Seconds on the clock since it was last asked: in the queue, in launches and in restarts."""
+        waited, self._waited = self._waited, 0.0
+        return waited
 
 
 class _Runner:
@@ -62,7 +81,7 @@ class _Runner:
         self._triager = Triager(plan, judge, reporter)
 
     def perform(self, task: Task) -> Done | CannotRun:
-        judge, started = self._judge, time.process_time()
+        judge, started, ended = self._judge, time.process_time(), _ended_children_seconds()
         judge.cpu_seconds = dict.fromkeys(Lane, 0.0)
         errors: list[Exception] = []
         try:
@@ -80,14 +99,21 @@ class _Runner:
             variant = self._fuzzer.variant if isinstance(task, Fuzz) else task.suspect.variant
             done.counts["tool_errors"] += 1
             done.files |= _tool_error_files(each, task, variant)
-        _charge(done.counts, task, {**judge.cpu_seconds}, time.process_time() - started)
+        others: Any = {**judge.cpu_seconds, "confirm": _ended_children_seconds() - ended}
+        _charge(done.counts, task, others, time.process_time() - started)
         return done
 
 
-def _charge(counts: Counter[Any], task: Task, workers: dict[Lane, float], own: float) -> None:
+def _ended_children_seconds() -> float:
+    """Of reproducers and of JAX, since workers live as long as their runner."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
+def _charge(counts: Counter[Any], task: Task, others: dict[str, float], own: float) -> None:
     """All of a runner's own time that did not go into drawing a case counts for the reference."""
     drawing = counts.pop("drawing", 0)
-    spent: Any = {**workers, "generate": drawing, "reference": own - drawing}
+    spent: Any = {**others, "generate": drawing, "reference": own - drawing}
     spent["total"] = sum(spent.values())
     counts.update({f"cpu/{name}": seconds for name, seconds in spent.items()})
     if isinstance(task, Fuzz):

@@ -13,7 +13,7 @@ from .plan import Setting
 
 FORMAT = 1
 _STATISTICS = ("applied", "unsupported", "failed", "new_features")
-_TIMES = ("compile", "interpreter", "device", "generate", "reference", "total")
+_TIMES = ("compile", "interpreter", "device", "generate", "reference", "confirm", "total")
 STANDING = "a standing fault of the interpreter"
 
 
@@ -106,6 +106,7 @@ class Summary:
             "device_inputs": self.count("inputs"),
             "cpu_seconds": {name: round(cpu.get(name, 0.0), 2) for name in (*_TIMES, "triage")},
             "fuzzing_cpu_seconds": {name: round(fuzzing.get(name, 0.0), 2) for name in _TIMES},
+            "device_wait_seconds": round(self.counts.get("device_wait", 0), 2),
             "lanes": {lane.value: self.lane(lane) for lane in Lane},
             "interpreter_abstains": profile.interpreter_problem or None,
             "compile_abstains": profile.compile_problem or None,

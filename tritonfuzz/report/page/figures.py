@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
-_ACTIVITIES = ("compile", "interpreter", "device", "reference", "generate")
+_ACTIVITIES = ("compile", "interpreter", "device", "reference", "generate", "confirm")
 
 
 def duration(seconds: float) -> str:
