@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import subprocess
 import sys
 import time
@@ -52,6 +53,16 @@ def test_known_crash_is_blamed_as_listed(name, workers, profile):
     assert pickle.loads(pickle.dumps(found)) == found
 
 
+@pytest.mark.skipif(not shutil.which("addr2line"), reason="there is no addr2line")
+def test_a_crash_is_traced_to_lines_of_tritons_source_and_the_worker_goes_on(workers, profile):
+    bug, found = known_crash("11305_reduce_plus_non_accumulator", workers, profile)
+    assert found.stack[0].file == "lib/Dialect/TritonGPU/Transforms/OptimizeThreadLocality.cpp"
+    assert found.stack[-1].function == "TritonGPUOptimizeThreadLocalityPass::runOnOperation"
+    assert found.stack[-1].line > 0
+    # MLIR's own handler names the pass, so it must be back.
+    assert Judge(workers, profile).compile(bug.case, bug.target).failure.identity.place == LOCALITY
+
+
 REPLAY = """
 import sys
 from triton._C.libtriton import ir, passes
@@ -94,6 +105,7 @@ def huge(x, out):
     assert failure.kind is Kind.COMPILE_HANG
     assert (found.stage, found.pass_name) == (Stage.LLVM, "ConvertTritonGPUToLLVM")
     assert "tt.scan" in found.mlir_reproducer
+    assert any("ToLLVM" in frame.file for frame in found.stack) or not shutil.which("addr2line")
 
 
 def test_hang_that_no_pass_explains_names_none(workers, profile):

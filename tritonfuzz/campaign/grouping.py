@@ -6,7 +6,7 @@ matter, it also waits, last in line, to be reduced: it may prove to be another b
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection, Container, Mapping
 from dataclasses import replace
 from functools import cache
 
@@ -40,6 +40,12 @@ def _explaining(store: Store, steering: Steering, signature: Signature) -> str |
     alike = (finding for finding in store.findings.values() if finding.signature.may_explain(signature))
     fitting = [finding for finding in alike if steering.is_telling(finding.signature)]
     return max(fitting, key=lambda finding: len(finding.signature.features)).id if fitting else None
+
+
+def same_bug(findings: Mapping[str, Listed], signature: Signature) -> Listed | None:
+    """The finding with a reduced failure's id, or else one that crashes in the same place."""
+    twins = (finding for finding in findings.values() if finding.signature.crashes_with(signature))
+    return findings.get(signature.id) or next(twins, None)
 
 
 def settle(store: Store, steering: Steering, key: str, finding: Listed | None, replaces: bool) -> None:

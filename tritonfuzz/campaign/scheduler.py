@@ -189,7 +189,9 @@ class _Campaign:
         if done.unfinished:
             store.put_waiting(store.waiting[task.id], done.unfinished)
             return None
-        earlier = finding and store.findings.get(finding.id)
+        earlier = finding and grouping.same_bug(store.findings, finding.signature)
+        if finding and earlier and earlier.id != finding.id:
+            finding = earlier
         better = bool(finding and done.report and (not earlier or finding.is_shorter_than(earlier)))
         if finding and better:
             for name in OPTIONAL_FILES | done.report.keys():

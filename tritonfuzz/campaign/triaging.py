@@ -10,9 +10,11 @@ from pathlib import Path
 from ..oracle import Judge, Opinions
 from ..stacks import Replay, run_script
 from ..triage import Budget, Finding, Suspect
+from ..triage.blame import crash_site, stack_of
 from ..triage.investigate import blamed, reduce, standing_finding, with_evidence
 from ..triage.known import Recogniser
 from ..triage.size import size
+from .grouping import same_bug
 from .plan import Plan, Reporter, Setting
 from .summary import STANDING, Listed
 from .tasks import Done, Triage
@@ -20,7 +22,7 @@ from .tasks import Done, Triage
 
 class Triager:
     def __init__(self, plan: Plan, judge: Judge, reporter: Reporter) -> None:
-        self._judge, self._reporter = judge, reporter
+        self._judge, self._reporter, self._reduce_all = judge, reporter, plan.reduce_all
         self._known = Recogniser(plan.known, judge)
         self._setting = Setting(plan.stack, judge.profile, plan.limits)
 
@@ -29,6 +31,8 @@ class Triager:
         suspect = task.suspect
         if suspect.signature.identity.standing:
             return self._published(standing_finding(suspect, self._judge), suspect, Done(), STANDING)
+        if twin := self._crashing_alike(task):
+            return Done(finding=twin)
         reduction = reduce(suspect, self._judge, Budget(time.time() + task.seconds))
         if reduction is None:
             return self._published(None, suspect, Done())
@@ -39,14 +43,23 @@ class Triager:
         if alike and not reduction.minimal and reduction.problem.size < size(suspect.failure.case):
             return replace(done, unfinished=reduction.unfinished)
         finding = blamed(reduction)
-        listed, earlier = Listed.of(finding, self._setting), task.findings.get(finding.signature.id)
-        if earlier and not listed.is_shorter_than(earlier):
+        listed, earlier = Listed.of(finding, self._setting), same_bug(task.findings, finding.signature)
+        if earlier and not (earlier.id == listed.id and listed.is_shorter_than(earlier)):
             return replace(done, finding=earlier)
         known = self._known.link(finding.suspect)
         # JAX is let go each time, or every runner would come to hold its hundreds of megabytes.
         with Opinions(self._judge.dialect) as opinions:
             finding = with_evidence(finding, reduction, opinions)
         return self._published(finding, suspect, done, known)
+
+    def _crashing_alike(self, task: Triage) -> Listed | None:
+        """One compile tells whether a crash is a finding's, where a reduction takes fifty."""
+        signature, failure = task.suspect.signature, task.suspect.failure
+        alike = [each for each in task.findings.values() if each.signature.identity == signature.identity]
+        if self._reduce_all or not any(each.signature.site for each in alike):
+            return None
+        located = replace(signature, site=crash_site(failure, stack_of(failure, self._judge)))
+        return next((each for each in alike if each.signature.crashes_with(located)), None)
 
     def _published(self, finding: Finding | None, suspect: Suspect, done: Done, known: str = "") -> Done:
         """The finding's files if its script fails in a fresh process. If not, they are set aside."""

@@ -20,6 +20,7 @@ GITHUB_LIMIT = 65_536
 _BLOCK_LIMIT = 10_000
 _ROWS = 8
 _LOG_LINES = 25
+_FRAME_LIMIT = 300
 _FOLDERS = re.compile(r"(?<![\w.])(/[\w.+-]+)+/")
 """A report is public, and the reporter's folders are nobody's business."""
 _IR_LINE = re.compile(
@@ -156,6 +157,10 @@ def _blame(finding: Finding) -> Iterator[str]:
         )
         if blame.other_cures:
             yield f"These cure it too: {escaped(', '.join(blame.other_cures))}."
+        if blame.stack:
+            when = "it was stopped" if finding.failure.kind is Kind.COMPILE_HANG else "it crashed"
+            yield f"The compiler's stack when {when}, innermost first:"
+            yield fenced("\n".join(str(frame)[:_FRAME_LIMIT] for frame in blame.stack))
 
 
 def _nearby(finding: Finding) -> Iterator[str]:

@@ -30,6 +30,8 @@ class Alteration:
     environment: Mapping[str, str] = field(default_factory=dict)
     trace: Path | None = None
     """An empty folder. The passes run one by one, and leave there what `read_trace` reads."""
+    stack: Path | None = None
+    """A file in which a crash or a hang leaves what `read_stack` reads. That costs the worker a fork."""
 
     @property
     def message(self) -> dict[str, Any]:
@@ -37,6 +39,7 @@ class Alteration:
             "skip": list(self.skip),
             "environment": dict(self.environment),
             "trace": str(self.trace or ""),
+            "stack": str(self.stack or ""),
         }
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..oracle import Failure, Judge, Kind, Lane, Result, Verdict
 from ..reference import Evaluation
+from ..stacks.native import Frame, read_stack, top_of
 from ..stacks.pipeline import Alteration, Step, Trace, read_trace
 from .idioms import idioms
 
@@ -43,6 +44,8 @@ class Blame:
     """A file for `triton-opt --run-reproducer`."""
     other_cures: tuple[str, ...] = ()
     """Passes and switches that cure it too, the likeliest culprit first."""
+    stack: tuple[Frame, ...] = ()
+    """Where the compiler was when it crashed, or when a hang was stopped."""
 
 
 _STAGES = {"front end": Stage.FRONT_END, "ttir": Stage.TTIR, "ttgir": Stage.TTGIR, "cubin": Stage.PTXAS}
@@ -64,6 +67,9 @@ _DOUBTS = (
 )
 _CLEAN_UP = re.compile("canonicalizer|cse|licm|sccp")
 
+_NO_PATTERN = re.compile(r"failed to legalize operation '(tt\.\w+)'")
+"""Not for `ttg` operations, which each earlier pass may make in a form of its own."""
+
 _LIBRARY_FOLDER = re.compile(r'"/[^"\n]*/(?=triton/language[/"])')
 """Line information says where Triton is installed, which has no place in a public report."""
 _MOST_IR = 2**20
@@ -73,14 +79,14 @@ _STEADY_REPEATS, _FLAKY_REPEATS = 4, 60
 
 
 def blame(failure: Failure, evaluation: Evaluation, judge: Judge, deadline: float) -> Blame:
-    """Tries no cure after `deadline`, by `time.time()`. The one compile that traces is always made."""
+    """Tries no cure after `deadline`, by `time.time()`. The compiles that trace are always made."""
     match failure.kind.lane:
         case Lane.INTERPRETER:
             return Blame(Stage.INTERPRETER, "", "It fails in the interpreter, which runs no compiler pass.")
         case Lane.COMPILE if failure.kind is Kind.COMPILE_HANG:
             return _blame_hang(failure, judge, deadline)
         case Lane.COMPILE:
-            return _blame_crash(failure, judge)
+            return replace(_blame_crash(failure, judge), stack=stack_of(failure, judge))
         case Lane.DEVICE:
             return _Search(failure, evaluation, judge, deadline).run()
 
@@ -94,6 +100,21 @@ def traced(failure: Failure, judge: Judge, seconds: float | None = None) -> tupl
     with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
         verdict = judge.compile(failure.case, failure.target, seconds, Alteration(trace=Path(folder)))
         return verdict, read_trace(Path(folder))
+
+
+def stack_of(failure: Failure, judge: Judge, seconds: float | None = None) -> tuple[Frame, ...]:
+    """Of a crash, or of a hang after so many seconds. An error that is reported in good order has none."""
+    assert failure.target
+    with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
+        file = Path(folder, "stack")
+        again = judge.compile(failure.case, failure.target, seconds, Alteration(stack=file)).failure
+        return read_stack(file) if again and again.kind is failure.kind else ()
+
+
+def crash_site(failure: Failure, stack: tuple[Frame, ...]) -> str:
+    """What tells a crash from others with its message, if anything does."""
+    unconverted = _NO_PATTERN.match(failure.identity.cause)
+    return top_of(stack) or (f"the conversion of {unconverted[1]}" if unconverted else "")
 
 
 def at_step(step: Step, how: str) -> Blame:
@@ -141,12 +162,12 @@ def _blame_hang(failure: Failure, judge: Judge, deadline: float) -> Blame:
     slowest = max(trace.steps, key=spent, default=None)
     if slowest and spent(slowest) > seconds / 2:
         did = "hung in" if slowest.ended is None else "spent most of its time in"
-        return at_step(
-            slowest, f"With the passes run one by one, the compiler {did} {slowest.name or slowest.adder}."
-        )
+        how = f"With the passes run one by one, the compiler {did} {slowest.name or slowest.adder}."
+        midway = slowest.began + spent(slowest) / 2
+        return replace(at_step(slowest, how), stack=stack_of(failure, judge, midway))
     place = failure.identity.place
     how = f"The compiler hung in its {place} stage, and no MLIR pass took most of the time."
-    return Blame(_stage(place), "", how, _given(trace, place))
+    return Blame(_stage(place), "", how, _given(trace, place), stack=stack_of(failure, judge, seconds))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..oracle import Failure, Identity, Judge, Kind, Lane, Opinions
 from ..oracle.slow import timed
 from ..oracle.standing import STANDING_FAULTS
 from ..reference import evaluate
-from .blame import blame
+from .blame import blame, crash_site
 from .finding import Finding, Suspect
 from .nearby import nearby
 from .problem import Budget, Problem
@@ -99,6 +99,8 @@ def blamed(reduction: Reduction) -> Finding:
     else:
         culprit = blame(failure, evaluation, problem.judge, time.time() + _BLAME_SECONDS)
     signature = Signature.of_reduced(failure, problem.dialect, culprit.pass_name or culprit.stage.value)
+    if failure.kind is Kind.COMPILE_CRASH:
+        signature = replace(signature, site=crash_site(failure, culprit.stack))
     variant, rate, minimal = reduction.variant, reduction.rate, reduction.minimal
     return Finding(signature, failure, evaluation, variant, rate, minimal, reduction.compiles, culprit)
 

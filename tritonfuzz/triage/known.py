@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ..errors import CannotRun
 from ..files import write_whole
 from ..oracle import Identity, Judge, Kind
 from ..reference import Unevaluable, evaluate
+from .blame import crash_site, stack_of
 from .finding import Suspect
 from .signature import Signature
 
@@ -87,7 +89,17 @@ class Recogniser:
         alike = [bug for bug in self._bugs if _resembles(self._signature(bug, found), found.signature)]
         # Each costs a compile, so those with the same message come first.
         alike.sort(key=lambda bug: bug.signature.identity != found.signature.identity)
-        return next((bug.link for bug in alike if self._fails_as(bug, found) == found.signature.identity), "")
+        same = (bug for bug in alike if self._fails_as(bug, found) == found.signature.identity)
+        return next((bug.link for bug in itertools.chain(same, self._crashing_alike(found))), "")
+
+    def _crashing_alike(self, found: Suspect) -> Iterator[KnownBug]:
+        """Their kernels may look quite different. Lines move between releases, so each is compiled here."""
+        signature = found.signature
+        for bug in self._bugs if signature.site else ():
+            if bug.signature.identity == signature.identity == self._fails_as(bug, found):
+                failure = replace(found.failure, case=bug.suspect.variant.case)
+                if crash_site(failure, stack_of(failure, self._judge)) == signature.site:
+                    yield bug
 
     def _signature(self, bug: KnownBug, found: Suspect) -> Signature:
         """With the features that this version reads from its case, where those decide."""

@@ -28,6 +28,8 @@ class Signature:
     features: frozenset[str]
     blamed: str = ""
     """The pass at fault, or else the stage. Empty before triage."""
+    site: str = ""
+    """Where in the compiler's source a crash happens, if the build tells. It is no part of the id."""
 
     @classmethod
     def of_suspect(cls, failure: Failure, dialect: Dialect) -> Signature:
@@ -89,10 +91,15 @@ class Signature:
             or set(self.essential) <= suspect.features
         )
 
+    def crashes_with(self, other: Signature) -> bool:
+        """Whether both have one message from one place, which makes them one bug whatever their kernels."""
+        return bool(self.site) and (self.identity, self.site) == (other.identity, other.site)
+
     def dump(self) -> dict[str, Any]:
-        return {**asdict(self.identity), "features": sorted(self.features), "blamed": self.blamed}
+        dumped = {**asdict(self.identity), "features": sorted(self.features), "blamed": self.blamed}
+        return dumped | ({"site": self.site} if self.site else {})
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> Signature:
         identity = Identity(Kind(stored["kind"]), stored["place"], stored["cause"], stored["standing"])
-        return cls(identity, frozenset(stored["features"]), stored["blamed"])
+        return cls(identity, frozenset(stored["features"]), stored["blamed"], stored.get("site", ""))

@@ -21,6 +21,7 @@ from . import cache, forks
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
 from .launcher import built_launcher, sharing
 from .linker import stand_in_linker
+from .native import record_stack
 from .pipeline import altered, note_stage
 
 _ALIGNED = 1 << 20
@@ -133,6 +134,13 @@ def _ptxas_versions() -> dict[int, str]:
 
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:
+    if (alteration := request.get("alteration")) and alteration["stack"]:
+        record_stack(alteration["stack"])
+        return _compile(request) | {"retire": True}
+    return _compile(request)
+
+
+def _compile(request: dict[str, Any]) -> dict[str, Any]:
     _job.target, _job.accepted = GPUTarget(*request["target"]), False
     _job.request, _job.digest = request, b""
     mark_stage("front end")

@@ -1,0 +1,101 @@
+"""Turning the native stack of a crash into lines of Triton's source. Its wheels have line tables."""
+
+import itertools
+import re
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+_SECONDS = 30
+_MOST_FOREIGN, _MOST_OWN = 4, 10
+_TELLING = 3
+"""Of Triton's own frames. The innermost may be a helper that many passes call."""
+_LIBRARY = re.compile(r"/libtriton[^/]*$")
+_C_LIBRARY = re.compile(r"/lib(c|pthread)[.-][^/]*$")
+_FOREIGN = re.compile(r"/include/(llvm|mlir|c\+\+|pybind11|nanobind)|llvm-project/|/nanobind/|\.inc$")
+_IN_TREE = re.compile(
+    r"/((?:third_party/(?:\w+/){1,2}(?:lib|include)|python/src|lib/[A-Z]\w+|include/triton)/.*)"
+)
+_DYING = re.compile(r"report_fatal_|reportFatal|llvm_unreachable_|__clang_call_terminate|^std::|^\?")
+_NOISE = re.compile(r"\(anonymous namespace\)::|\b(mlir::)?triton::(gpu::)?|\bmlir::|\[[^\]]+\]")
+_OPERATOR = re.compile(r"operator(\(\)|->|[<>]+=?)")
+
+
+@dataclass(frozen=True)
+class Frame:
+    function: str
+    file: str = ""
+    """From the root of Triton's tree. Empty in LLVM and MLIR, and in a build with no line tables."""
+    line: int = 0
+    """Zero where the optimiser has merged several."""
+
+    def __str__(self) -> str:
+        return self.function + f" at {self.file}" * bool(self.file) + f":{self.line}" * bool(self.line)
+
+
+def read_stack(file: Path) -> tuple[Frame, ...]:
+    """Innermost first: a few of LLVM's or MLIR's frames, and then Triton's own.
+
+    Empty for a stripped library, and with no `addr2line`, which comes with the C compiler that Triton needs.
+    """
+    return _frames(tuple(_places(file.read_text(errors="replace")))) if file.exists() else ()
+
+
+@lru_cache(maxsize=64)
+def _frames(stack: tuple[tuple[str, int], ...]) -> tuple[Frame, ...]:
+    frames: list[Frame] = []
+    for library, places in itertools.groupby(stack, key=lambda place: place[0]):
+        frames += _looked_up(library, [offset for _, offset in places])
+    frames = [frame for frame in frames if frame.file or not _DYING.search(frame.function)]
+    foreign = itertools.takewhile(lambda frame: not frame.file, frames)
+    own = [frame for frame in frames if frame.file]
+    # The bindings to Python matter only where nothing else of Triton's has run.
+    own = [frame for frame in own if not frame.file.startswith("python/")] or own[:1]
+    return (*list(dict.fromkeys(foreign))[:_MOST_FOREIGN], *list(dict.fromkeys(own))[:_MOST_OWN])
+
+
+def top_of(stack: tuple[Frame, ...]) -> str:
+    """The frames that crashes with one cause share. Empty if there is no stack."""
+    foreign = sum(not frame.file for frame in stack)
+    return " < ".join(map(str, stack[: foreign + _TELLING]))
+
+
+def _places(recorded: str) -> Iterator[tuple[str, int]]:
+    """An address is the one after a call, unless the signal struck right there."""
+    in_c_library, first = 0, True
+    for offset, library in re.findall(r"^([0-9a-f]+) (.*)\n", recorded, re.M):
+        in_c_library += bool(_C_LIBRARY.search(library))
+        if _LIBRARY.search(library):
+            # The one frame in the C library is where a signal's handler returns to.
+            yield library, int(offset, 16) - (not first or in_c_library > 1)
+            first = False
+
+
+def _looked_up(library: str, offsets: list[int]) -> Iterator[Frame]:
+    command = ["addr2line", "--functions", "--inlines", "--demangle", "-e", library, *map(hex, offsets)]
+    try:
+        lines = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS).stdout.splitlines()
+    except (OSError, subprocess.TimeoutExpired):
+        return
+    # A stripped library still has its exported names, and the nearest of those is not the function's.
+    if all(place.startswith("??") for place in lines[1::2]):
+        return
+    for function, place in zip(lines[::2], lines[1::2], strict=False):
+        path, _, line = place.partition(" (")[0].rpartition(":")
+        path = str(Path(path))
+        if not _FOREIGN.search(path) and (own := _IN_TREE.search(path)):
+            yield Frame(_plain(function), own[1], int(line) if line.isdigit() else 0)
+        else:
+            yield Frame(_plain(function))
+
+
+def _plain(function: str) -> str:
+    """Without its result, its parameters, its template arguments and the usual namespaces."""
+    name, count = _OPERATOR.sub("operator", _NOISE.sub("", function)), 1
+    while count:
+        name, count = re.subn(r"<[^<>]*>|\([^()]*\)( const)?", "", name)
+    name = re.sub(r"::(\$_\d+|\{lambda[^}]*\}|'lambda\d*')(::operator)?", "::lambda", name)
+    name = name.replace("llvm::function_ref::callback_fn", "lambda")
+    return (name.split() or ["?"])[-1]
