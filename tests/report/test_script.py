@@ -13,8 +13,13 @@ from tests.stacks.cases import COPY, case_of, copying
 from tritonfuzz.campaign import Setting
 from tritonfuzz.case import Buffer, Role, Scalar, dtypes
 from tritonfuzz.mutations import Variant
+from tritonfuzz.oracle import Failure, Identity, Kind
+from tritonfuzz.reference import evaluate
 from tritonfuzz.report import write_case
 from tritonfuzz.report.literals import listed, rounded_up
+from tritonfuzz.report.script import finding_script
+from tritonfuzz.stacks import Limits, Replay, run_script
+from tritonfuzz.triage import Finding, Signature
 
 
 def extremes(dtype):
@@ -120,3 +125,14 @@ def test_a_shortened_list_means_the_same(values):
 def test_a_printed_bound_is_never_smaller_and_hardly_larger():
     for bound in 10 ** np.random.default_rng(0).uniform(-40, 30, 2000):
         assert bound <= rounded_up(bound) <= 1.12 * bound
+
+
+def test_the_script_of_an_interpreter_crash_ends_though_the_kernel_does_not(workers, profile, tmp_path):
+    case = copying(COPY.format("x"))
+    failure = Failure(Identity(Kind.INTERPRETER, "crash"), case, None)
+    signature, evaluation = Signature(failure.identity, frozenset()), evaluate(case, profile.dialect)
+    finding = Finding(signature, failure, evaluation, Variant(case, (), case))
+    script = finding_script(finding, Setting(workers.stack, profile, Limits(launch_seconds=1)))
+    (file := tmp_path / "repro.py").write_text(script.replace("    tl.store(", "    while True: tl.store("))
+    result = run_script(file, workers.stack)
+    assert (result.replay, result.last_line) == (Replay.FAIL, "The script died of SIGALRM.")

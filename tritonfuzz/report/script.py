@@ -1,6 +1,7 @@
 """A case printed out: a standalone script that prints PASS or FAIL, and exits with 0, 1 or 2."""
 
 import ast
+import math
 import textwrap
 
 from ..campaign import Setting
@@ -59,7 +60,7 @@ def main():
             print(f"This Triton does not accept the kernel: {{error}}")
             return 2
         print(f"FAIL: {{error!r}}")
-        return 1
+        return 1{disarm}
     ok = True
 {check}
     print("PASS" if ok else "FAIL")
@@ -71,6 +72,8 @@ _WATCHDOG = """\
     watchdog.daemon = True
     watchdog.start()
 """
+
+_ALARM = "    signal.alarm({seconds})  # A crash may spoil memory, and then hang.\n"
 
 _COMPILE = '''\
 def compile_kernel():
@@ -187,13 +190,17 @@ def _launch_script(
             missing = f'    if DEVICE != "cpu" and not torch.{device}.is_available():\n'
             missing += f'        print("This needs a {device} device.")\n        return 2\n'
             wait = f"\n        {next(iter(case.launch.buffers))}.cpu()  # Waits for the kernel."
-    watchdog = ""
+    watchdog, disarm, seconds = "", "", 3 * setting.limits.launch_seconds
     if kind is Kind.DEVICE_FAULT:
         modules.append("threading")
-        watchdog = _WATCHDOG.format(seconds=3 * setting.limits.launch_seconds)
+        watchdog, disarm = _WATCHDOG.format(seconds=seconds), "watchdog.cancel()"
+    elif kind is Kind.INTERPRETER and mismatch is None:
+        modules.insert(1, "signal")
+        watchdog, disarm = _ALARM.format(seconds=math.ceil(seconds)), "signal.alarm(0)"
     main = _LAUNCH.format(
         missing=missing,
         watchdog=watchdog,
+        disarm=disarm and f"\n    finally:\n        {disarm}",
         make=indented([*allocator(case), *lines.make]),
         launch=call(f"{case.program.kernel.name}[{case.launch.grid_size}]", case),
         wait=wait if kind is Kind.DEVICE_FAULT else "",

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import signal
 import subprocess
 import tempfile
 import time
@@ -18,6 +17,7 @@ from typing import Any, TypeAlias
 
 from ..errors import CannotRun
 from .process import worker_command
+from .sessions import guarding
 from .stack import NO_DEVICE, Stack
 
 Message: TypeAlias = dict[str, Any]
@@ -59,12 +59,8 @@ def run_captured(
         finally:
             theirs.close()
         output = bytearray()
-        with process:
-            try:
-                stopped = _listen(process, ours, output, seconds, serve)
-            finally:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+        with process, guarding(process):
+            stopped = _listen(process, ours, output, seconds, serve)
     return Ending(process.returncode, output.decode(errors="replace"), stopped)
 
 

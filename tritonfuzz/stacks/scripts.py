@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import CannotRun
+from .sessions import guarding
 from .stack import NO_DEVICE, Stack
 
 _SECONDS = 600
@@ -76,14 +77,11 @@ def run_script(
             )
         except OSError as error:
             raise CannotRun(f"Cannot run {stack.python}: {error.strerror}.") from error
-        try:
+        with guarding(process):
             deadline = time.monotonic() + _SECONDS
             while process.poll() is None and time.monotonic() < deadline and not (stop and stop.is_set()):
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.2)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
         status = process.wait()
         log.seek(0)
         return _result(status, log.read().decode(errors="replace"))
