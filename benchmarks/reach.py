@@ -6,8 +6,8 @@ Each unused name is printed with its reason from the generator's table, and one 
 goal. A small --scale therefore misses it, for want of the rarer names.
 
 The first 100 kernels, at any scale, are compiled for cuda:90. Their distinct `tl` calls are counted in
-the source. Their distinct operations and kinds of layout are counted in the final TTGIR, which Triton
-leaves in its cache. The goals are what a public peer reaches in 100 kernels.
+the source. Their distinct operations and kinds of layout are counted in the final TTGIR.
+The goals are what a public peer reaches in 100 kernels.
 """
 
 import ast
@@ -59,12 +59,10 @@ def compiled(bench: Bench, indices: range) -> Iterator[tuple[str, set[str]]]:
     """Each of `PEER`'s labels, with what a kernel has of it."""
     with Workers(bench.stack) as workers:
         for case in map(bench.kernel, indices):
-            workers.compile(case, TARGET)
             yield "tl calls", _called(case)
-        for path in workers.cache.glob("*/*.ttgir"):
-            text = path.read_text(encoding="utf-8")
-            yield "TTGIR operations", ttgir_operations(text)
-            yield "kinds of layout", ttgir_layouts(text)
+            if code := workers.compile(case, TARGET).code:
+                yield "TTGIR operations", ttgir_operations(code.ttgir)
+                yield "kinds of layout", ttgir_layouts(code.ttgir)
 
 
 def _print_list(text: str) -> None:

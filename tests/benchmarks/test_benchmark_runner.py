@@ -1,7 +1,7 @@
 from benchmarks import validity
 from benchmarks.__main__ import FIXED, SAMPLED, available, main
 from benchmarks.harness import Bench, share
-from benchmarks.reach import ttgir_layouts, ttgir_operations
+from benchmarks.reach import compiled, ttgir_layouts, ttgir_operations
 from tritonfuzz.stacks import Stack
 
 TTGIR = """
@@ -42,3 +42,9 @@ def test_an_unknown_name_lists_the_benchmarks(capsys):
     assert {*SAMPLED, *FIXED, "checks"} == available().keys()
     assert main(["nonsense"]) == 2
     assert "validity" in capsys.readouterr().err
+
+
+def test_reach_reads_the_code_of_what_it_compiles(profile):
+    counted = dict(compiled(Bench(Stack(), profile, 0, 1, 1), range(2)))
+    assert "tt.return" in counted["TTGIR operations"]
+    assert "blocked" in counted["kinds of layout"]

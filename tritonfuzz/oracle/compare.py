@@ -34,7 +34,7 @@ def outside(dtype: DType, expected: Expected, actual: Array) -> Array:
         # Read as a byte, a poisoned boolean does not pass for True.
         wrong = (actual.view(np.uint8) if actual.dtype == bool else actual) != wanted
     else:
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", over="ignore"):
             got = actual.astype(np.float64)
             same = (got == wanted) & ((np.signbit(got) == np.signbit(wanted)) | (bound > 0))
             wrong = ~(
