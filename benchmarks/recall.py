@@ -15,7 +15,7 @@ from tritonfuzz.case import Case
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.oracle import Identity, Judge, Kind
 from tritonfuzz.stacks import Target, Workers
-from tritonfuzz.triage.blame import crash_site, stack_of
+from tritonfuzz.triage.sites import crash_site, stack_of
 
 from .harness import figure, share, stacks
 

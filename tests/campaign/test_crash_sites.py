@@ -14,8 +14,8 @@ from tritonfuzz.oracle import Failure, Identity, Judge, Kind
 from tritonfuzz.report import write_finding
 from tritonfuzz.stacks import Target
 from tritonfuzz.triage import Signature, Suspect
-from tritonfuzz.triage.blame import crash_site
 from tritonfuzz.triage.known import KnownBug, Recogniser
+from tritonfuzz.triage.sites import crash_site
 
 pytestmark = pytest.mark.skipif(not shutil.which("addr2line"), reason="there is no addr2line")
 
@@ -91,9 +91,9 @@ def test_a_known_bug_is_recognised_by_its_place(judge, first, second):
 
 
 def test_an_operation_that_a_pass_cannot_convert_is_one_bug_though_it_leaves_no_stack():
-    def site(operation):
+    def site(operation, place="Pass"):
         cause = f"failed to legalize operation '{operation}' that was explicitly marked illegal"
-        return crash_site(Failure(Identity(Kind.COMPILE_CRASH, "Pass", cause), None, None), ())
+        return crash_site(Failure(Identity(Kind.COMPILE_CRASH, place, cause), None, None), ())
 
     assert site("tt.trans") not in ("", site("tt.reshape"))
-    assert site("ttg.convert_layout") == ""
+    assert site("ttg.convert_layout") == site("tt.dot", "ConvertTritonGPUToLLVM") == ""

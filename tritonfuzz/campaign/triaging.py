@@ -10,9 +10,9 @@ from pathlib import Path
 from ..oracle import Judge, Opinions
 from ..stacks import Replay, run_script
 from ..triage import Budget, Finding, Suspect
-from ..triage.blame import crash_site, stack_of
 from ..triage.investigate import blamed, reduce, standing_finding, with_evidence
 from ..triage.known import Recogniser
+from ..triage.sites import crash_site, stack_of
 from ..triage.size import size
 from .grouping import same_bug
 from .plan import Plan, Reporter, Setting

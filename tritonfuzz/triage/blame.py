@@ -12,9 +12,10 @@ import numpy as np
 
 from ..oracle import Failure, Judge, Kind, Lane, Result, Verdict
 from ..reference import Evaluation
-from ..stacks.native import Frame, read_stack, top_of
+from ..stacks.native import Frame
 from ..stacks.pipeline import Alteration, Step, Trace, read_trace
 from .idioms import idioms
+from .sites import stack_of
 
 
 class Stage(StrEnum):
@@ -67,9 +68,6 @@ _DOUBTS = (
 )
 _CLEAN_UP = re.compile("canonicalizer|cse|licm|sccp")
 
-_NO_PATTERN = re.compile(r"failed to legalize operation '(tt\.\w+)'")
-"""Not for `ttg` operations, which each earlier pass may make in a form of its own."""
-
 _LIBRARY_FOLDER = re.compile(r'"/[^"\n]*/(?=triton/language[/"])')
 """Line information says where Triton is installed, which has no place in a public report."""
 _MOST_IR = 2**20
@@ -100,21 +98,6 @@ def traced(failure: Failure, judge: Judge, seconds: float | None = None) -> tupl
     with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
         verdict = judge.compile(failure.case, failure.target, seconds, Alteration(trace=Path(folder)))
         return verdict, read_trace(Path(folder))
-
-
-def stack_of(failure: Failure, judge: Judge, seconds: float | None = None) -> tuple[Frame, ...]:
-    """Of a crash, or of a hang after so many seconds. An error that is reported in good order has none."""
-    assert failure.target
-    with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
-        file = Path(folder, "stack")
-        again = judge.compile(failure.case, failure.target, seconds, Alteration(stack=file)).failure
-        return read_stack(file) if again and again.kind is failure.kind else ()
-
-
-def crash_site(failure: Failure, stack: tuple[Frame, ...]) -> str:
-    """What tells a crash from others with its message, if anything does."""
-    unconverted = _NO_PATTERN.match(failure.identity.cause)
-    return top_of(stack) or (f"the conversion of {unconverted[1]}" if unconverted else "")
 
 
 def at_step(step: Step, how: str) -> Blame:

@@ -13,9 +13,9 @@ from ..errors import CannotRun
 from ..files import write_whole
 from ..oracle import Identity, Judge, Kind
 from ..reference import Unevaluable, evaluate
-from .blame import crash_site, stack_of
 from .finding import Suspect
 from .signature import Signature
+from .sites import crash_site, stack_of
 
 FORMAT = 1
 _PACKAGE = Path(__file__).parent.parent
