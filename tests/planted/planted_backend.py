@@ -14,11 +14,12 @@ import random
 import sys
 import time
 from pathlib import Path
+from types import ModuleType
 
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
-from triton.runtime import interpreter
+from triton.runtime import cache, interpreter
 from triton.runtime.jit import JITFunction
 
 PLANTED = os.environ.get("PLANTED", "").split(",")
@@ -124,9 +125,19 @@ def patch_tensor(tensor, *rest, right=interpreter._patch_lang_tensor):
     tensor.__index__ = lambda self: int(self.handle.data.item())
 
 
+def is_worker(role):
+    return f'"{role}"' in sys.argv[-1].partition(",")[0]
+
+
+# The tests start hundreds of workers. Two things that this backend has no use for would take most of
+# their time: importing torch where nothing launches, and hashing Triton's library for the cache's key.
+if is_worker("compiler") or is_worker("interpreter"):
+    sys.modules.setdefault("torch", ModuleType("torch")).__dict__.setdefault("Tensor", type("Tensor", (), {}))
+cache.triton_key = lambda: "planted"
+
 if os.environ.get("TRITON_INTERPRET") != "1":
     triton.runtime.driver.set_active(Driver())
-    if "PLANTED_NOTES" in os.environ and '"device"' in sys.argv[-1].partition(",")[0]:
+    if "PLANTED_NOTES" in os.environ and is_worker("device"):
         plant_devices()
     CUDABackend.make_ttgir = staticmethod(make_ttgir)
     JITFunction.run = run
