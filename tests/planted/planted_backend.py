@@ -14,7 +14,6 @@ import random
 import sys
 import time
 from pathlib import Path
-from types import ModuleType
 
 import triton
 from triton.backends.compiler import GPUTarget
@@ -132,7 +131,9 @@ def is_worker(role):
 # The tests start hundreds of workers. Two things that this backend has no use for would take most of
 # their time: importing torch where nothing launches, and hashing Triton's library for the cache's key.
 if is_worker("compiler") or is_worker("interpreter"):
-    sys.modules.setdefault("torch", ModuleType("torch")).__dict__.setdefault("Tensor", type("Tensor", (), {}))
+    from tritonfuzz_worker.kernels import avoid_torch
+
+    avoid_torch({"imports": (), "setup": ""})
 cache.triton_key = lambda: "planted"
 
 if os.environ.get("TRITON_INTERPRET") != "1":
