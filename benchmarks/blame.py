@@ -12,12 +12,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tritonfuzz.commands.shipped import ShippedWriter
 from tritonfuzz.executors import Stage
 from tritonfuzz.stacks import Stack, Workers, probe
+from tritonfuzz.triage.shipped import ShippedBug, shipped_by_id
 
 from .harness import figure, share, stacks
 
-REPRODUCERS = Path(__file__).parents[1] / "reproducers"
 _MISCOMPILES = ("wrong-result", "device-fault", "race")
 _BELOW_THE_PTX = (Stage.PTXAS, Stage.LAUNCHER)
 _LABELS = {
@@ -36,8 +37,10 @@ _LABELS = {
 """By stage and release, the ends of the findings' ids."""
 
 
-def stages_by_check(script: Path, stack: Stack) -> set[str | None]:
-    with tempfile.TemporaryDirectory() as out:
+def stages_by_check(bug: ShippedBug, writer: ShippedWriter, stack: Stack) -> set[str | None]:
+    with tempfile.TemporaryDirectory() as scratch:
+        writer.write(bug, Path(scratch))
+        script, out = Path(scratch, "repro.py"), Path(scratch, "checked")
         options = ["--no-shipped", "--variants=0", "--jobs=1", f"--out={out}"]
         options += [f"--triton={stack.triton}"] if stack.triton else []
         subprocess.run([sys.executable, "-m", "tritonfuzz", "check", *options, script], capture_output=True)
@@ -53,9 +56,10 @@ def main(argv: list[str]) -> int:
     for stage, releases in _LABELS.items():
         for release, ends in releases.items() if has_gpu or stage not in _BELOW_THE_PTX else ():
             (stack,) = stacks([release])
-            for (script,) in (REPRODUCERS.glob(f"*-{end}/repro.py") for end in ends.split()):
-                found = stages_by_check(script, stack)
-                print(f"  {script.parent.name} {release} {stage:14} {sorted(map(str, found))}", flush=True)
+            writer = ShippedWriter(stack)
+            for bug in (each for each in shipped_by_id().values() if each.id[-8:] in ends.split()):
+                found = stages_by_check(bug, writer, stack)
+                print(f"  {bug.id} {release} {stage:14} {sorted(map(str, found))}", flush=True)
                 right, wrong, tried = (
                     right + (found == {stage}),
                     wrong + bool(found - {stage, None}),

@@ -27,11 +27,12 @@ def test_the_wheel_holds_the_package_and_the_command_and_nothing_else(site):
     assert "tritonfuzz = tritonfuzz.cli:main" in (metadata / "entry_points.txt").read_text()
 
 
-@pytest.mark.parametrize("pattern", ["corpus/*.py", "reproducers/*/repro.json"])
-def test_the_wheel_holds_the_seeds_and_the_known_bugs(site, pattern):
+def test_the_wheel_holds_the_seeds_and_the_known_bugs(site):
     data = site / "tritonfuzz" / "_data"
-    shipped = {path.relative_to(data) for path in data.glob(pattern)}
-    assert shipped == {path.relative_to(ROOT) for path in ROOT.glob(pattern)}
+    assert {path.name for path in data.iterdir()} == {"corpus", "known.jsonl"}
+    assert (data / "known.jsonl").read_bytes() == (ROOT / "reproducers/known.jsonl").read_bytes()
+    seeds = {path.relative_to(data) for path in data.glob("corpus/*.py")}
+    assert seeds == {path.relative_to(ROOT) for path in ROOT.glob("corpus/*.py")}
 
 
 def test_the_wheel_runs_a_campaign(site, tmp_path):

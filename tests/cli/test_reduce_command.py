@@ -8,9 +8,10 @@ from dataclasses import replace
 
 import pytest
 
-from tests.cli.command import PLANTED_FOLDER, ROOT, SECONDS, tritonfuzz
+from tests.cli.command import PLANTED_FOLDER, SECONDS, tritonfuzz
 from tests.cli.processes import started
 from tests.commands.fuzz import triggers
+from tests.shipped import shipped_json
 from tritonfuzz.engine import triaging
 from tritonfuzz.executors import executor
 from tritonfuzz.stacks import Replay, ScriptResult
@@ -71,7 +72,7 @@ def test_a_flaky_script_gets_five_tries_as_in_a_campaign(
 
 
 def test_a_gpus_finding_is_reduced_by_emulating_its_own_target(cli, tmp_path):
-    stored = json.loads((ROOT / "reproducers/wrong-result-4fdbf86e/repro.json").read_text())
+    stored = shipped_json("wrong-result-4fdbf86e")
     (file := tmp_path / "repro.json").write_text(json.dumps(stored | {"target": ["cuda", 80, 32]}))
     assert load_stored(file).record.failure.executor == "device"
     done = cli("reduce", file, "--device", "none", "--jobs", 1, "--time", "1s", "--out", tmp_path / "out")
@@ -90,7 +91,7 @@ def test_a_gpus_finding_is_reduced_by_emulating_its_own_target(cli, tmp_path):
     ids=["a bug in ptxas", "another vendor", "no emulator"],
 )
 def test_a_gpus_finding_that_emulation_does_not_show_is_not_called_fixed(cli, tmp_path, options, why):
-    finding, out = ROOT / "reproducers/wrong-result-15f19296", tmp_path / "out"
+    finding, out = "wrong-result-15f19296", tmp_path / "out"
     done = cli("reduce", finding, "--device", "none", "--jobs", 1, "--out", out, *options)
     assert (done.returncode, done.stdout, out.exists()) == (2, "", False)
     assert why in done.stderr and "it needs a GPU" in done.stderr

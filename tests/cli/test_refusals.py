@@ -47,6 +47,8 @@ RUN = ("run", "--jobs", 1, "--count", 1)
         (["gen"], "--out"),
         (["replay", "absent.py"], "absent.py"),
         (["replay", "."], "no script"),
+        (["replay"], "PATHS"),
+        (["known", "--out", "bug"], "shipped bug"),
         (["reduce", "."], "repro.json"),
         (["known", "--link", "https://example.org/1"], "Name the finding"),
         (["check", "train.py", "--batch", 4], "after `--`"),

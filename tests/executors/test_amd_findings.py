@@ -3,12 +3,12 @@
 import math
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
 from tests.executors.planted_llvm_ir import DIFFERENCE, GFX942, TRANSPOSED, WAVES_TOTAL, llvm_ir_stack
 from tests.executors.planted_ptx import MAXIMUM
+from tests.shipped import shipped_record
 from tests.stacks.cases import COPY, copying
 from tritonfuzz.executors import Culprit, Effort, Failure, Identity, Result, Stage, Symptom, Verdict
 from tritonfuzz.executors.compiled.evaluated import ModuleRun
@@ -25,10 +25,7 @@ from tritonfuzz.triage import DedupKey, FailureRecord, Finding
 from tritonfuzz.triage.blaming import blame
 from tritonfuzz.triage.known import KnownBug
 from tritonfuzz.triage.recogniser import Recogniser
-from tritonfuzz.triage.records import load_stored
 from tritonfuzz.triage.sightings import with_sightings
-
-REPRODUCERS = Path(__file__).parents[2] / "reproducers"
 
 
 @pytest.fixture(scope="module")
@@ -163,7 +160,7 @@ def test_a_devices_failure_is_the_back_ends_only_if_the_llvm_ir_is_right(oracle_
 def test_the_emulator_recognises_a_bug_that_the_evaluator_stored(oracle_with, profile):
     if profile.versions["Triton"] != "3.6.0":
         pytest.skip("the bug is one of Triton 3.6.0")
-    oracle, case = oracle_with(), load_stored(REPRODUCERS / "wrong-result-232139a8").variant.case
+    oracle, case = oracle_with(), shipped_record("wrong-result-232139a8").variant.case
     stored, finding = KnownBug.of("a link", found(oracle, case, "ir").record), found(oracle, case)
     assert Recogniser(oracle).find([stored], finding.key, finding.failure) is stored
     assert "without LLVM's optimiser fails too" in finding.blame.how

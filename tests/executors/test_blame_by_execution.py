@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from tests.shipped import shipped_record
 from tests.stacks.cases import COPY, copying
 from tritonfuzz.executors import Culprit, Effort, Result, Stage
 from tritonfuzz.executors.compiled.evaluated import ModuleRun
@@ -15,16 +15,13 @@ from tritonfuzz.ir import IrFault
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.stacks import Stack, Target, Workers, probe
 from tritonfuzz.stacks.pipeline import Step
-from tritonfuzz.triage.records import load_stored
-
-REPRODUCERS = Path(__file__).parents[2] / "reproducers"
 
 
 def failure_of(name, executor, target, workers, profile):
     if profile.versions["Triton"] != "3.6.0":
         pytest.skip("the bugs are those of Triton 3.6.0")
     oracle = Oracle(workers, profile)
-    inputs, runner = oracle.inputs(load_stored(REPRODUCERS / name).variant.case), oracle.executor(executor)
+    inputs, runner = oracle.inputs(shipped_record(name).variant.case), oracle.executor(executor)
     return (
         runner,
         inputs,

@@ -1,13 +1,12 @@
 """Lit tests for real bugs of the installed Triton, from the shipped reproducers."""
 
-import json
 import re
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
+from tests.shipped import shipped_record
 from tritonfuzz.executors import Blame, Identity, Stage, Symptom
 from tritonfuzz.lit import lit_test
 from tritonfuzz.lit.locations import without_locations
@@ -17,9 +16,6 @@ from tritonfuzz.stacks import Outcome, Status
 from tritonfuzz.triage import DedupKey, Finding
 from tritonfuzz.triage.blaming import blame
 from tritonfuzz.triage.lit_attachment import lit_attachment
-from tritonfuzz.triage.records import FailureRecord
-
-REPRODUCERS = Path(__file__).parents[2] / "reproducers"
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +28,7 @@ def soon():
 
 
 def found(oracle, name):
-    stored = FailureRecord.load(json.loads((REPRODUCERS / name / "repro.json").read_text())).failure
+    stored = shipped_record(name).failure
     if stored.identity.is_miscompile:
         stored = replace(stored, identity=Identity("ir", Symptom.WRONG_RESULT))
     case, inputs = stored.case, oracle.inputs(stored.case)

@@ -1,14 +1,13 @@
 """The list to file first, and what the terminal, a report and the page say about filing."""
 
 import json
-import shutil
 from dataclasses import replace
 
 import pytest
 
-from tests.cli.command import ROOT
 from tests.report.page.folders import listed, tile_case, write_summary, wrong_result
 from tests.report.page.test_page import text_of
+from tests.shipped import with_shipped_json
 from tritonfuzz.cli.filing_advice import FilingAdvice
 from tritonfuzz.executors.blame import WrongValue
 from tritonfuzz.report.folder import refresh_report
@@ -71,7 +70,7 @@ def test_a_bug_of_ptxas_is_filed_with_nvidia(finding, profile, tmp_path):
 def test_findings_with_no_facts_are_ranked_by_their_stored_kernels(tmp_path):
     ids = ["compile-crash-29f5dd19", "wrong-result-01411524", "wrong-result-cc6e82bd"]
     for id in ids:
-        shutil.copytree(ROOT / "reproducers" / id, tmp_path / "findings" / id)
+        with_shipped_json(id, tmp_path / "findings" / id)
     summary = {"findings": [{"id": id, "kind": id[:-9]} for id in ids]}
     assert [each["priority"] for each in ranked(summary, tmp_path)["findings"]] == [4, 2, 1]
     fork = ranked(summary | {"versions": {"Triton": "3.6.0", "toyton": "1"}}, tmp_path)["findings"][0]

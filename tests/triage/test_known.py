@@ -8,6 +8,7 @@ import pytest
 
 from tests.cli.command import tritonfuzz
 from tests.executors.running import compiled
+from tests.shipped import with_shipped_json
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.executors import Identity, Symptom
 from tritonfuzz.oracle import Oracle
@@ -19,7 +20,6 @@ from tritonfuzz.triage.features import features_of
 from tritonfuzz.triage.known import KnownBug, listed_bugs, mark_known, shipped_bugs
 from tritonfuzz.triage.recogniser import Recogniser
 
-REPRODUCERS = Path(__file__).parents[2] / "reproducers"
 # A cache modifier with an eviction policy, which ptxas refuses under every release.
 CRASH = "compile-crash-1ea22f67"
 
@@ -57,14 +57,13 @@ def is_valid(case, capabilities):
     return True
 
 
-def test_every_shipped_bug_opens_is_valid_and_is_in_the_index(capabilities):
-    bugs, index = shipped_bugs(), (REPRODUCERS / "README.md").read_text()
-    assert len(bugs) == len(list(REPRODUCERS.glob("*/repro.py"))) > 0
+def test_every_shipped_bug_opens_and_is_valid(capabilities):
+    bugs = shipped_bugs()
+    assert len(bugs) > 200
     for bug in bugs:
         assert any(is_valid(bug.record.variant.case, each) for each in (capabilities, Capabilities())), (
             bug.link
         )
-        assert Path(bug.link).name in index
 
 
 def test_a_shipped_bug_is_recognised(oracle, found):
@@ -102,10 +101,11 @@ def test_a_damaged_list_is_refused_and_left_as_it_is(tmp_path, found, text):
 
 def test_the_command_line_marks_and_lists(tmp_path):
     path, link = tmp_path / "known.json", "https://example.org/issues/1"
-    assert tritonfuzz("known", REPRODUCERS / CRASH, "--link", link, "--known", path).returncode == 0
+    folder = with_shipped_json(CRASH, tmp_path / CRASH)
+    assert tritonfuzz("known", folder, "--link", link, "--known", path).returncode == 0
     assert json.loads(path.read_text())["format"] == 1
     assert link in tritonfuzz("known", "--known", path).stdout
-    assert tritonfuzz("known", REPRODUCERS / CRASH, "--known", path).returncode == 2
+    assert tritonfuzz("known", folder, "--known", path).returncode == 2
 
 
 def test_git_bisect_skips_a_script_that_cannot_run(tmp_path):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
+from tests.shipped import OLD_FINDINGS
 from tritonfuzz.executors import Identity, Symptom
 from tritonfuzz.stacks import Replay, ScriptResult, Stack, Target
 from tritonfuzz.triage.own_way import in_its_own_way
 from tritonfuzz.triage.replaying import script_runner
 
-SHIPPED = Path(__file__).parents[2] / "reproducers"
 WRONG, FAULT = Identity("device", Symptom.WRONG_RESULT), Identity("device", Symptom.FAULT)
 CRASH, HANG = Identity("compile", Symptom.COMPILE_CRASH), Identity("compile", Symptom.COMPILE_HANG)
 TYPE_ERROR = Identity("interpreter", Symptom.FAULT, "crash", "TypeError: can only concatenate list to list")
@@ -71,14 +71,14 @@ def test_the_emulators_verdict_stands():
 
 
 def test_a_script_is_known_without_its_record_and_a_persons_is_its_own_judge(tmp_path):
-    assert judged(None, INVALID + RAISED, SHIPPED / "wrong-result-01dad635/repro.py").startswith(OTHER)
+    assert judged(None, INVALID + RAISED, OLD_FINDINGS / "wrong-result-01dad635/repro.py").startswith(OTHER)
     (persons := tmp_path / "mine.py").write_text("import triton")
     assert judged(None, INVALID + RAISED, persons) == FAILS
 
 
 @pytest.mark.parametrize("emulator", [False, True])
 def test_replaying_judges_by_the_stored_finding(tmp_path, emulator):
-    shutil.copy(SHIPPED / "wrong-result-01dad635/repro.json", tmp_path)
+    shutil.copy(OLD_FINDINGS / "wrong-result-01dad635/repro.json", tmp_path)
     (script := tmp_path / "repro.py").write_text("import os\nos.abort()")
     result = script_runner(Stack(), emulator).run(script)
     assert result.replay is Replay.CANNOT_RUN and result.last_line.endswith("died of SIGABRT")

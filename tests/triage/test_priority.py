@@ -6,15 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.command import ROOT
 from tests.known_bugs.kit import case, writes
 from tritonfuzz.stacks import Target
 from tritonfuzz.stacks.releases import LATEST_KNOWN
 from tritonfuzz.triage.documented import LIMITS, limits_met
 from tritonfuzz.triage.history import Answer, History
-from tritonfuzz.triage.known import shipped_bugs
 from tritonfuzz.triage.priority import Facts, Priority
-from tritonfuzz.triage.shipped import upstream_of
 
 FAILS, PASSES, LACKS = Answer.FAILS, Answer.PASSES, Answer.LACKS
 REGRESSED, FIXED = History({"3.5.1": PASSES, "3.6.0": FAILS}), History({"3.6.0": FAILS, LATEST_KNOWN: PASSES})
@@ -95,13 +92,3 @@ def test_citations_quote_the_installed_triton(profile):
     docstrings = " ".join(word for file in files for word in (package / file).read_text().split())
     for limit in (each for each in LIMITS if "3.9.0" not in each.citation):
         assert re.search(r'"(.*)"', limit.citation)[1] in docstrings
-
-
-def test_upstream_data_agrees_with_the_index_of_reproducers():
-    words = {"**fails**": FAILS, "passes": PASSES, "refused": LACKS}
-    index = (ROOT / "reproducers" / "README.md").read_text()
-    rows = dict(re.findall(r"^\| \[([\w-]+)\].*\| (.*) \|$", index, re.M))
-    recorded = [bug for bug in shipped_bugs() if upstream_of(bug.link).releases]
-    assert len(recorded) > 200
-    for bug in recorded:
-        assert upstream_of(bug.link).releases.get("3.9.0") == words.get(rows[bug.key.id]), bug.link

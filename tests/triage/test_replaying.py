@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.shipped import OLD_FINDINGS, shipped_json
 from tritonfuzz.executors.emulator.scripts import EmulatedScript
 from tritonfuzz.stacks import Device, Replay, ScriptResult, Stack, Target, replays
 from tritonfuzz.triage import bisect, replaying
 from tritonfuzz.triage.records import load_stored
 from tritonfuzz.triage.replaying import script_runner
 
-SHIPPED = Path(__file__).parents[2] / "reproducers"
 HOPPER, BLACKWELL, AMD = map(Target.parse, ["cuda:90", "cuda:100", "gfx942"])
 UNKNOWN_AMD = Target.parse("gfx906")
 POISON = {"executor": "emulator", "symptom": "wrong result", "place": "poison from `add nsw`"}
@@ -20,12 +20,11 @@ RACE = {"executor": "emulator", "symptom": "race", "kind": "race"}
 
 def finding(folder, target=HOPPER, signature=None, seen_in=()):
     """A wrong result that only a device has shown, unless told otherwise."""
-    original = SHIPPED / "wrong-result-d5f251b7"
-    stored = json.loads((original / "repro.json").read_text())
+    stored = shipped_json("wrong-result-d5f251b7")
     stored |= {"target": [target.backend, target.arch, target.warp_size], "seen_in": list(seen_in)}
     stored["signature"] |= signature or {}
     (folder / "repro.json").write_text(json.dumps(stored))
-    (folder / "repro.py").write_text((original / "repro.py").read_text())
+    (folder / "repro.py").write_text((OLD_FINDINGS / "wrong-result-01dad635/repro.py").read_text())
     return folder / "repro.py"
 
 
@@ -71,7 +70,7 @@ def test_a_script_is_emulated_where_the_device_cannot_show_it(
 
 def test_only_shipped_scripts_that_launch_on_a_gpu_are_emulated():
     runner = script_runner(Stack())
-    for script in SHIPPED.glob("*/repro.py"):
+    for script in (Path(__file__).parents[2] / "reproducers").glob("*/repro.py"):
         launches = script.parent.name.startswith(("wrong-result", "device-fault", "race"))
         assert bool(runner.run(script).emulated) == launches, script
 

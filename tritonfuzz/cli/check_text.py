@@ -11,6 +11,7 @@ from ..commands.check.kernels import Part, Subject
 from ..report.kernel_bug import KernelBug, where
 from ..text import printable
 from ..triage import FindingRecord
+from ..triage.shipped import where_known
 from .display import unchecked_notes
 from .filing_advice import FilingAdvice
 
@@ -84,7 +85,8 @@ class CheckText:
                 yield StyledLine(f"In the {which} with {_listed(named)}".removesuffix(" with "), "", 4)
         if tests := list(dict.fromkeys(subject.test for subject in having if subject.test)):
             yield StyledLine(f"In {_listed(tests)}", "", 4)
-        yield StyledLine(f"{path} (known: {finding.known})" if finding.known else str(path), "dim", 4)
+        known = f" (known: {where_known(finding.known)})" if finding.known else ""
+        yield StyledLine(f"{path}{known}", "dim", 4)
         if finding.key.identity.executor and (line := self._advice.about(finding.id)):
             yield StyledLine(line, "dim", 4)
 

@@ -18,6 +18,7 @@ from ..report.summary import StackId, Summary
 from ..stacks import Profile
 from ..text import printable
 from ..triage import FindingRecord
+from ..triage.shipped import where_known
 from .filing_advice import FilingAdvice
 
 _PLAIN_SECONDS = 10
@@ -194,7 +195,7 @@ class Display:
         about = f"priority {advice.entries[finding.id]['priority']}, {hits}"
         self._say(f"{_label(finding):5}  {finding.title} ({about})", "red" if finding.new else "dim")
         where = script if script.exists() else "Its files are gone, and will be written when it is hit again"
-        self._say(f"       {where}" + (f" ({finding.known})" if finding.known else ""), "dim")
+        self._say(f"       {where}" + (f" ({where_known(finding.known)})" if finding.known else ""), "dim")
         if script.exists() and (line := advice.about(finding.id)):
             self._say(f"       {line}", "dim")
 

@@ -27,6 +27,7 @@ from ..stacks.settings import (
     suggestion,
 )
 from ..stacks.variables import check_variable
+from ..triage.shipped import shipped_named
 from .durations import Duration as Duration
 
 Command = Callable[..., Any]
@@ -34,6 +35,17 @@ Targets = tuple[Target, ...]
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
 EXISTING = click.Path(exists=True, path_type=Path)
+
+
+class _PathOrBug(click.Path):
+    """A path that exists, or else the id or the link of a shipped bug."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        bug = None if os.path.exists(value) else shipped_named(str(value))
+        return bug or super().convert(value, param, ctx)
+
+
+PATH_OR_BUG = _PathOrBug(exists=True, path_type=Path)
 
 
 def cores() -> int:

@@ -7,10 +7,11 @@ import click
 from ..commands.reduce import reduce_stored
 from ..engine import EngineOptions
 from ..stacks import Limits, Stack
-from ..triage.records import load_stored
+from ..triage.records import StoredCase, load_stored
+from ..triage.shipped import ShippedBug
 from .options import (
-    EXISTING,
     FOLDER,
+    PATH_OR_BUG,
     Duration,
     Targets,
     jobs_option,
@@ -24,7 +25,7 @@ _MOST_REDUCERS = 8
 
 
 @click.command()
-@click.argument("path", type=EXISTING)
+@click.argument("path", type=PATH_OR_BUG)
 @click.option("--out", type=FOLDER, help="Where to write the result.  [default: PATH's name with -reduced]")
 @click.option(
     "--time", "seconds", type=Duration(), default="10m", show_default=True, help="When to stop shrinking."
@@ -34,10 +35,19 @@ _MOST_REDUCERS = 8
 @verbose_option
 @stack_options
 def reduce(
-    path: Path, out: Path | None, seconds: float, jobs: int, limits: Limits, stack: Stack, targets: Targets
+    path: Path | ShippedBug,
+    out: Path | None,
+    seconds: float,
+    jobs: int,
+    limits: Limits,
+    stack: Stack,
+    targets: Targets,
 ) -> int:
-    """Shrink a failing case: a finding, or a script from `gen`. Exits 1 if it fails."""
-    stored = load_stored(path)
+    """Shrink a failing case: a finding, a script from `gen`, or a shipped bug. Exits 1 if it fails."""
+    if isinstance(path, ShippedBug):
+        stored, path = StoredCase(path.record.variant, path.record), Path(path.id)
+    else:
+        stored = load_stored(path)
     out = out or path.resolve().with_name(f"{path.resolve().stem}-reduced")
     options = EngineOptions(stack, targets, limits, min(jobs, _MOST_REDUCERS))
     triaged = reduce_stored(stored, options, seconds, out)

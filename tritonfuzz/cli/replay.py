@@ -9,12 +9,14 @@ from typing import Any
 
 import click
 
+from ..commands.shipped import ShippedRunner
 from ..errors import CannotRun
 from ..stacks import Replay, ScriptResult, Stack
 from ..stacks.replays import ScriptRunner, replay_all
 from ..triage.replaying import in_the_light_of, script_runner
+from ..triage.shipped import ShippedBug, shipped_by_id, without_folder
 from .error_text import show_error
-from .options import EXISTING, StackOptions, jobs_option, stack_parts
+from .options import PATH_OR_BUG, StackOptions, jobs_option, stack_parts
 
 _CELL = max(map(len, Replay))
 _SKIP, _STOP = 125, 130
@@ -46,8 +48,17 @@ class _ReplayCommand(click.Command):
             return super().invoke(ctx)
 
 
+class _UnlessShipped(click.Argument):
+    """An argument that `--shipped` stands in for."""
+
+    def process_value(self, ctx: click.Context, value: Any) -> Any:
+        is_given = isinstance(value, tuple) and value
+        return () if ctx.params.get("shipped") and not is_given else super().process_value(ctx, value)
+
+
 @click.command(cls=_ReplayCommand, short_help="Do these reproducers still fail?")
-@click.argument("paths", nargs=-1, required=True, type=EXISTING)
+@click.argument("paths", cls=_UnlessShipped, nargs=-1, required=True, type=PATH_OR_BUG)
+@click.option("--shipped", is_flag=True, is_eager=True, help="Replay every bug that ships with tritonfuzz.")
 @click.option("--verbose", "-v", is_flag=True, help="Show what each script prints.")
 @click.option(
     "--git-bisect", is_flag=True, help="Exit with 125 where a script cannot run, for `git bisect run`."
@@ -63,7 +74,8 @@ class _ReplayCommand(click.Command):
 @click.option("--no-emulator", is_flag=True, help="Do not emulate a GPU that a script needs.")
 @stack_parts
 def replay(
-    paths: tuple[Path, ...],
+    paths: tuple[Path | ShippedBug, ...],
+    shipped: bool,
     verbose: bool,
     git_bisect: bool,
     jobs: int,
@@ -73,19 +85,25 @@ def replay(
 ) -> int:
     """Do these reproducers still fail? Exits 1 if any does, and 2 if none could run.
 
-    PATHS are scripts, or folders that hold some. They run on the stack named here, by default the
-    installed Triton, whichever one they were found on. One that needs an NVIDIA GPU is emulated if there
-    is none, or if --target names another.
+    PATHS are scripts, folders that hold some, or the ids of shipped bugs. They run on the stack named here,
+    by default the installed Triton, whichever one they were found on. One that needs a GPU is emulated if
+    there is none, or if --target names another.
     """
-    scripts = [script for path in paths for script in _scripts(path)]
+    given = [*paths, *(shipped_by_id().values() if shipped else ())]
+    found = [each for path in given for each in _reproducers(path)]
+    bugs = {Path(each.id): each for each in found if isinstance(each, ShippedBug)}
+    scripts = [Path(each.id) if isinstance(each, ShippedBug) else each for each in found]
     for name in names:
         options.checked(name)
     if len(set(names)) > 1:
-        runners = {name: _runner(options, name, not no_emulator) for name in dict.fromkeys(names)}
+        runners = {
+            name: ShippedRunner.around(_runner(options, name, not no_emulator), bugs)
+            for name in dict.fromkeys(names)
+        }
         tally = _table(scripts, runners, jobs, verbose)
     else:
         runner = script_runner(options.stack(*names[:1]), not no_emulator, options.targets)
-        tally = _list(scripts, runner, jobs, verbose)
+        tally = _list(scripts, ShippedRunner.around(runner, bugs), jobs, verbose)
     if git_bisect and tally[Replay.CANNOT_RUN] and not tally[Replay.FAIL]:
         return _SKIP
     return 1 if tally[Replay.FAIL] else 0 if tally[Replay.PASS] else 2
@@ -98,13 +116,16 @@ def _runner(options: StackOptions, name: str, emulator: bool) -> ScriptRunner:
         return ScriptRunner(Stack(), problem=str(error))
 
 
-def _scripts(path: Path) -> list[Path]:
-    if not path.is_dir():
+def _reproducers(path: Path | ShippedBug) -> list[Path | ShippedBug]:
+    if isinstance(path, ShippedBug) or not path.is_dir():
         return [path]
     # In a campaign's folder, only the findings are reproducers.
     campaign = (path / "summary.json").exists()
     found = (path / "findings" if campaign else path).rglob("*.py")
-    scripts = sorted(script for script in found if not script.name.startswith("test_"))
+    scripts: list[Path | ShippedBug] = [
+        *sorted(script for script in found if not script.name.startswith("test_")),
+        *without_folder(path),
+    ]
     if not scripts:
         why = ", since it lists no finding against Triton" if campaign else ""
         raise CannotRun(f"There is no script in {path}{why}.")

@@ -6,6 +6,7 @@ from typing import Any
 from ..triage import Finding
 from ..triage.history import read_releases
 from ..triage.priority import LOWEST, Priority
+from ..triage.shipped import where_known
 from .markup import escaped
 from .ranking import NVIDIA_REPORT, is_fork, priority_of
 from .setting import Setting
@@ -51,7 +52,7 @@ def with_priority(report: str, filing: dict[str, Any], folder: Path | None = Non
 
 def _warnings(priority: Priority, is_for_nvidia: bool) -> list[str]:
     if objections := priority.objections:
-        places = ", ".join(map(escaped, priority.upstream or [priority.known]))
+        places = ", ".join(map(escaped, priority.upstream or [where_known(priority.known)]))
         see = f" See: {places}" if priority.known else ""
         return [f"**Do not file this.** {' '.join(objections)}{see}"]
     if is_for_nvidia:

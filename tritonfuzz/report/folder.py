@@ -13,11 +13,12 @@ from ..text import printable
 from ..triage import Finding
 from ..triage.history import RELEASES_FILE
 from ..triage.records import dump_variant
+from ..triage.shipped import ShippedBug
 from . import details
 from .filing import filing_facts, with_priority
 from .markdown import report
 from .ranking import NVIDIA_REPORT
-from .script import case_script, finding_script
+from .script import case_script, finding_script, shipped_script
 from .setting import Setting
 
 ATTACHMENTS = ("reproducer.mlir", "test.mlir", "kernel.ptx", "repro_ptx.py", NVIDIA_REPORT)
@@ -34,7 +35,7 @@ def finding_files(finding: Finding, setting: Setting) -> dict[str, bytes]:
         "report.md": report(finding, setting, script),
         "repro.json": json.dumps(finding.record.dump(), indent=1) + "\n",
         details.FILE: json.dumps(drawn | {"filing": filing_facts(finding, setting)}, indent=1) + "\n",
-        f"test_{finding.key.id.replace('-', '_')}.py": finding_script(finding, setting, as_test=True),
+        _test_file(finding.key.id): finding_script(finding, setting, as_test=True),
         "reproducer.mlir": blame and blame.mlir_reproducer,
         "before.ir": blame and blame.ir_before,
         "after.ir": blame and blame.ir_after,
@@ -42,6 +43,20 @@ def finding_files(finding: Finding, setting: Setting) -> dict[str, bytes]:
         **{each.name: each.text for each in finding.attachments},
     }
     return {name: text.encode() for name, text in files.items() if text}
+
+
+def shipped_files(bug: ShippedBug, setting: Setting) -> dict[str, bytes]:
+    """Returns those of a finding's files that can be written with no run of its kernel."""
+    files = {
+        "repro.py": shipped_script(bug, setting),
+        "repro.json": json.dumps(bug.record.dump(), indent=1) + "\n",
+        _test_file(bug.id): shipped_script(bug, setting, as_test=True),
+    }
+    return {name: text.encode() for name, text in files.items()}
+
+
+def _test_file(id: str) -> str:
+    return f"test_{id.replace('-', '_')}.py"
 
 
 def write_files(files: Mapping[str, bytes], folder: Path) -> None:

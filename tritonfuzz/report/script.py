@@ -2,10 +2,19 @@
 
 from ..executors import executor_class
 from ..mutations import Variant
-from ..reference import Evaluation
+from ..reference import Evaluation, evaluate
 from ..triage import Finding
+from ..triage.shipped import ShippedBug
 from .rendering import render
 from .setting import Setting
+
+_SHIPPED_HEADING = """
+{% block title %}{{ bug.title }}{% endblock %}
+{% block origin %}
+{{ bug.id }}: Found by tritonfuzz with Triton {{ bug.found_on }}{{ ", for " ~ failure.target if failure.target else "" }} \
+({{ bug.where_seen }}).
+{% endblock %}
+"""
 
 
 def finding_script(finding: Finding, setting: Setting, *, as_test: bool = False) -> str:
@@ -20,6 +29,22 @@ def finding_script(finding: Finding, setting: Setting, *, as_test: bool = False)
         failure=finding.failure,
         evaluation=finding.evaluation if executor.checks_results else None,
         where=executor.where(setting.profile, finding.failure.target),
+    )
+
+
+def shipped_script(bug: ShippedBug, setting: Setting, *, as_test: bool = False) -> str:
+    """The reproducer of a bug of which only the record is at hand. It raises `Unevaluable`."""
+    failure = bug.record.failure
+    executor, capabilities = executor_class(failure.executor), setting.profile.capabilities
+    return render(
+        executor.reproducer + _SHIPPED_HEADING,
+        failure.case,
+        setting,
+        as_test=as_test,
+        bug=bug,
+        failure=failure,
+        stray=bug.stray,
+        evaluation=evaluate(failure.case, capabilities) if executor.checks_results else None,
     )
 
 

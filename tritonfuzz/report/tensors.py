@@ -39,13 +39,16 @@ def _plain(values: Any, buffer: Buffer) -> list[Any]:
     )
 
 
-def tensor_lines(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) -> TensorLines:
+def tensor_lines(
+    case: Case, evaluation: Evaluation, mismatch: Mismatch | None, stray: str = ""
+) -> TensorLines:
+    """`stray` names a buffer whose surroundings are to be checked, where no mismatch is at hand to say so."""
+    if mismatch is not None and mismatch.discrepancy is Discrepancy.STRAY:
+        stray = mismatch.buffer
     make, check, written, bounded = [], [], [], False
     for name, buffer in case.launch.buffers.items():
         expected = evaluation.outputs.get(name)
-        guarded = (
-            mismatch is not None and mismatch.discrepancy is Discrepancy.STRAY and mismatch.buffer == name
-        )
+        guarded = name == stray
         guard = GUARD // buffer.dtype.numpy.itemsize if guarded else 0
         lead = guard + buffer.offset
         at = (buffer.positions.ravel() + lead).tolist()

@@ -1,4 +1,4 @@
-"""Bugs that need no new report: those that ship in `reproducers/`, and those in the user's own list."""
+"""Bugs that need no new report: those that ship with the package, and those in the user's own list."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from ..stacks.releases import release_order
 from .dedup_key import DedupKey
 from .history import Answer
 from .records import FailureRecord
-from .shipped import shipped_folder, shipped_link, upstream_of
+from .shipped import shipped_by_id, upstream_of
 
 FORMAT = 1
 _RELEASE = re.compile(r"\d+\.\d+\.\d+")
@@ -25,7 +25,7 @@ _RELEASE = re.compile(r"\d+\.\d+\.\d+")
 @dataclass(frozen=True, eq=False)
 class KnownBug:
     link: str
-    """Where it is recorded: the user's link, or its folder among the reproducers."""
+    """Where it is recorded: the user's link, or `reproducers/<id>` for a shipped one."""
     key: DedupKey
     stored: bytes
     """Its reduced case as JSON. Every runner is sent hundreds of bugs, and reads few."""
@@ -60,11 +60,8 @@ def is_back(bug: KnownBug, failure: Failure, profile: Profile) -> bool:
 
 
 def shipped_bugs() -> list[KnownBug]:
-    stored = {file.parent.name: file.read_bytes() for file in sorted(shipped_folder().glob("*/repro.json"))}
-    return [
-        KnownBug(shipped_link(name), DedupKey.load(json.loads(text)["signature"], name), text, shipped=True)
-        for name, text in stored.items()
-    ]
+    bugs = shipped_by_id().values()
+    return [KnownBug(bug.link, bug.key, json.dumps(bug.finding).encode(), shipped=True) for bug in bugs]
 
 
 def listed_bugs(path: Path) -> list[KnownBug]:

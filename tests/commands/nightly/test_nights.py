@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cli.command import ROOT
 from tests.report.page.folders import LINES
+from tests.shipped import with_shipped_json
 from tritonfuzz.commands.fuzz import Plan
 from tritonfuzz.commands.fuzz.untested import why_untested
 from tritonfuzz.commands.nightly import job, run_night
@@ -21,7 +21,7 @@ from tritonfuzz.executors import executors_in_use
 from tritonfuzz.stacks import Stack
 from tritonfuzz.stacks.probes import Device
 
-CRASH = ROOT / "reproducers" / "compile-crash-18e5287a"
+CRASH = "compile-crash-18e5287a"
 SCRIPT = """import os, sys
 status = int(os.environ.get({!r}, 1))
 print(["PASS", "FAIL", "It needs a device."][status])
@@ -31,7 +31,8 @@ sys.exit(status)
 
 def write_bug(folder, variable):
     """Its script exits with the status in that variable of the environment, or else fails."""
-    shutil.copytree(CRASH, folder, dirs_exist_ok=True)
+    with_shipped_json(CRASH, folder)
+    (folder / "report.md").write_text("A crash")
     (folder / "repro.py").write_text(SCRIPT.format(variable))
 
 

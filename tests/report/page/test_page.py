@@ -7,8 +7,8 @@ from html import unescape
 
 import pytest
 
-from tests.cli.command import ROOT
 from tests.report.page.folders import FIGURES, LINES, listed, tile_case, write_summary, wrong_result
+from tests.shipped import OLD_FINDINGS
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.report.details import details
 from tritonfuzz.report.page import figures, write_page
@@ -87,8 +87,7 @@ def test_a_campaign_that_measured_no_lines_has_no_word_of_them(tmp_path):
 
 def test_an_older_folder_shows_what_it_has_and_says_what_it_lacks(tmp_path):
     id = "wrong-result-c1415621"
-    shutil.copytree(ROOT / "reproducers" / id, tmp_path / "findings" / id)
-    (tmp_path / "findings" / id / "details.json").unlink(missing_ok=True)
+    shutil.copytree(OLD_FINDINGS / id, tmp_path / "findings" / id)
     entry = {"id": id, "kind": "wrong-result", "title": "Wrong", "known": None, "blamed": None}
     text = text_of(write_summary(tmp_path, [entry], mutations={"outline": 1234}, device=None))
     for words in ("Skipping TritonCombineOps cures", "1,234", "no timeline", "No picture", "No kernel diff"):

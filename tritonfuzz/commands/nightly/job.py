@@ -17,6 +17,7 @@ from ...stacks.stack import AUTO_DEVICE
 from ...triage.known import KnownBug
 from ...triage.replaying import script_runner
 from ..fuzz import Plan
+from ..shipped import ShippedRunner
 from .night import UNFINISHED, Night
 from .replays import Change, Replayed, Script, replay, scripts_in
 from .reports import publish, start_reports
@@ -106,6 +107,7 @@ class _Job:
         night = self._night
         self._say(f"Replaying {len(scripts)} reproducers: {night.stack}.")
         runner = script_runner(self._plan.engine.stack, EMULATOR not in self._plan.engine.disabled)
+        runner = ShippedRunner.around(runner, {each.path: each.bug for each in scripts if each.bug})
 
         def run(paths: list[Path]) -> list[ScriptResult]:
             with closing(

@@ -6,6 +6,7 @@ from ...report.markup import escaped, fenced
 from ...report.page.figures import duration
 from ...text import clipped, printable
 from ...triage.priority import LOWEST
+from ...triage.shipped import where_known
 from .night import New, Night
 from .replays import Change
 
@@ -52,7 +53,11 @@ def _paragraphs(night: Night) -> Iterator[str]:
         yield _folded(f"Reproducers ({night.tally})", _table(("Reproducer", "Result"), rows))
     if night.others:
         others = [
-            (f["id"], f["title"], " ".join(f.get("upstream", ())) or f.get("known") or "seen before")
+            (
+                f["id"],
+                f["title"],
+                " ".join(f.get("upstream", ())) or where_known(f.get("known") or "seen before"),
+            )
             for f in night.others
         ]
         yield _folded(f"Other findings ({len(others)})", _table(("Finding", "Title", "Known"), others))

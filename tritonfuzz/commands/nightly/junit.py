@@ -1,6 +1,7 @@
 """A night as JUnit XML. Only what fails the job is a failure; a known bug is skipped, as an xfail is."""
 
 from ...report.junit import JunitCase, junit_xml
+from ...triage.shipped import where_known
 from .night import Night
 from .replays import Change
 
@@ -17,7 +18,9 @@ def junit(night: Night) -> str:
         for new in night.new
     ]
     findings += [
-        JunitCase(other["id"], "skipped", f"{other['title']} ({other.get('known') or 'seen before'})")
+        JunitCase(
+            other["id"], "skipped", f"{other['title']} ({where_known(other.get('known') or 'seen before')})"
+        )
         for other in night.others
     ]
     job = JunitCase("runs to its end", "error" if night.problem else "", night.problem, night.problem)

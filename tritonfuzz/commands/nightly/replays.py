@@ -1,6 +1,7 @@
 """Replaying reproducers, and holding each result against that of earlier nights."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -10,6 +11,7 @@ from ...executors import Kind
 from ...stacks import Replay, ScriptResult
 from ...triage import FailureRecord
 from ...triage.records import load_stored
+from ...triage.shipped import ShippedBug, without_folder
 from .ledger import Record
 
 _CONFIRMATIONS = 4
@@ -33,6 +35,8 @@ class Script:
     digest: str
     record: FailureRecord | None
     """Its case, if tritonfuzz wrote it."""
+    bug: ShippedBug | None = None
+    """The bug from which it is written when it runs, if it has no file. `path` then only names it."""
 
     @property
     def kind(self) -> Kind | None:
@@ -57,7 +61,11 @@ class Replayed:
 
 
 def digest_of(script: Path) -> str:
-    return hashlib.sha256(script.read_bytes()).hexdigest()[:16]
+    return _digest(script.read_bytes())
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def scripts_in(folder: Path, label: str) -> Iterator[Script]:
@@ -69,6 +77,9 @@ def scripts_in(folder: Path, label: str) -> Iterator[Script]:
         has_case = path.name == "repro.py" and path.with_suffix(".json").is_file()
         record = load_stored(path).record if has_case else None
         yield Script(name, path, digest_of(path), record)
+    for bug in without_folder(folder):
+        digest = _digest(json.dumps(bug.finding["case"]).encode())
+        yield Script(f"{label}/{bug.id}", folder / bug.id, digest, bug.record, bug)
 
 
 def replay(

@@ -12,6 +12,7 @@ from ...executors import Kind
 from ...executors.blame import WrongValue
 from ...files import require_format
 from ...text import printable
+from ...triage.shipped import where_known
 from .. import details
 from ..folder import ATTACHMENTS
 from ..ranking import folder_of
@@ -61,7 +62,7 @@ def card(entry: dict[str, Any], campaign: Path, stack: str) -> Card:
     """`entry` has been ranked. `stack` is the one that the folder's latest run used."""
     status = "new" if entry.get("new", True) else "known" if entry.get("known") else "seen"
     known, hits, blamed = entry.get("known", ""), entry.get("hits", 1), entry.get("blamed", "")
-    card = Card(entry["id"], entry["kind"], entry["title"], status, known, hits, blamed)
+    card = Card(entry["id"], entry["kind"], entry["title"], status, where_known(known or ""), hits, blamed)
     card.executor, card.hits_on_this_stack = entry.get("executor", ""), entry.get("hits_on_this_stack", 0)
     if entry.get("stack", stack) != stack:
         card.other_stack = entry["stack"]
