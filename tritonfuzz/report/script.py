@@ -11,8 +11,8 @@ from .setting import Setting
 _SHIPPED_HEADING = """
 {% block title %}{{ bug.title }}{% endblock %}
 {% block origin %}
-{{ bug.id }}: Found by tritonfuzz with Triton {{ bug.found_on }}{{ ", for " ~ failure.target if failure.target else "" }} \
-({{ bug.where_seen }}).
+{{ bug.id }}: Found by tritonfuzz with Triton {{ bug.found_on }}
+{{- ", for " ~ failure.target if failure.target else "" }} ({{ bug.where_seen }}).
 {% endblock %}
 """
 
