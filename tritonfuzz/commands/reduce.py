@@ -29,31 +29,42 @@ def reduce_stored(stored: StoredCase, options: EngineOptions, seconds: float, fo
 
     A signal at any time ends the reduction with the best case so far.
     """
-    record = stored.record
-    if record and record.key.identity.executor is None:
-        record = None  # A bug in a user's kernel is no failure of Triton's to begin from.
-    executor = executor_class(record.key.identity.executor) if record else None
+    record = _failure_in(stored)
     with stopping_on_signals() as stop, _engine_for(record, _for_its_target(stored, options)) as engine:
-        lacks_device = bool(executor and executor.needs_device and executor not in engine.executors)
         context, *others = (engine.worker_context() for _ in range(engine.options.jobs))
-
-        def triage_of(record: FailureRecord) -> Triaged:
-            budget = Budget(time.time() + seconds, stop, [each.oracle for each in others])
-            return triage(record, context, budget, TriagePolicy(), TaskResult())
-
-        try:
-            if lacks_device:
-                triaged = triage_of(_emulated_failure(stored, context))
-            else:
-                triaged = _triage_first(stored, record, context, triage_of)
-        except (Unevaluable, Disagreement) as error:
-            raise CannotRun(f"The case cannot be held against Triton: {error}.") from error
+        helpers = [each.oracle for each in others]
+        triaged = triage_stored(
+            stored, context, lambda: Budget(time.time() + seconds, stop, helpers), TriagePolicy()
+        )
         if found := triaged.finding or triaged.unconfirmed:
             write_files(found.files, folder)
     if triaged.script_result:
         why = triaged.script_result.last_line
         raise CannotRun(f"{folder / 'repro.py'} does not fail in a fresh process: {why}")
     return triaged
+
+
+def triage_stored(
+    stored: StoredCase, context: WorkerContext, budget: Callable[[], Budget], policy: TriagePolicy
+) -> Triaged:
+    """Triages the failure that a stored case shows on this stack. `budget` is asked as each triage begins."""
+    record = _failure_in(stored)
+    executor = executor_class(record.key.identity.executor) if record else None
+
+    def triage_of(record: FailureRecord) -> Triaged:
+        return triage(record, context, budget(), policy, TaskResult())
+
+    try:
+        if executor and executor.needs_device and not executor.is_available(context.profile):
+            return triage_of(_emulated_failure(stored, context))
+        return _triage_first(stored, record, context, triage_of)
+    except (Unevaluable, Disagreement) as error:
+        raise CannotRun(f"The case cannot be held against Triton: {error}.") from error
+
+
+def _failure_in(stored: StoredCase) -> FailureRecord | None:
+    """A bug in a user's kernel is no failure of Triton's to begin from."""
+    return stored.record if stored.record and stored.record.key.identity.executor else None
 
 
 def _for_its_target(stored: StoredCase, options: EngineOptions) -> EngineOptions:

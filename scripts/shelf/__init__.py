@@ -1,0 +1,1 @@
+"""Keeps `reproducers/`: the file of all known bugs, a folder for each living cause, and the index."""
