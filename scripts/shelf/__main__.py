@@ -16,7 +16,7 @@ from tritonfuzz.stacks.releases import LATEST_KNOWN
 from tritonfuzz.triage.history import Answer
 from tritonfuzz.triage.shipped import SHIPPED_FILE, ShippedBug, read_shipped, write_shipped
 
-from .adding import finding_folders, read_finding, recognised
+from .adding import as_added, finding_folders, one_of_each_cause, read_finding, recognised
 from .causes import causes_with_folders
 from .index import index_text
 from .running import Outcome, basics_of, each_bug, surveyed
@@ -74,6 +74,7 @@ def index() -> None:
 @click.argument("paths", nargs=-1, required=True, type=EXISTING)
 @click.option("--title", help="What to call the one finding.  [default: its own title]")
 @click.option("--upstream", multiple=True, metavar="URL", help="A report of the one finding. Repeatable.")
+@click.option("--apart", is_flag=True, help="They have causes of their own, whatever blame says.")
 @jobs_option
 @stack_options
 @click.pass_obj
@@ -82,6 +83,7 @@ def add(
     paths: tuple[Path, ...],
     title: str | None,
     upstream: tuple[str, ...],
+    apart: bool,
     jobs: int,
     stack: Stack,
     targets: Targets,
@@ -91,25 +93,26 @@ def add(
     if (title or upstream) and len(folders) != 1:
         raise click.UsageError(f"--title and --upstream are for one finding, and there are {len(folders)}.")
     release = basics_of(stack).versions["Triton"]
-    found: dict[str, tuple[ShippedBug, Path]] = {}
+    waiting: list[tuple[ShippedBug, Path]] = []
     for folder in folders:
         bug = read_finding(folder)
         if isinstance(bug, str):
             click.echo(f"{folder}: left out, since {bug}")
         elif bug.found_on != release:
             click.echo(f"{folder}: left out, since it needs --triton {bug.found_on}")
-        elif bug.id in shelf.bugs or bug.id in found:
-            click.echo(f"{folder}: left out, since its id is taken")
         else:
-            found[bug.id] = replace(bug, title=title or bug.title, upstream=upstream or bug.upstream), folder
-    bugs = [bug for bug, _ in found.values()]
-    for outcome in each_bug(partial(recognised, dict(shelf.bugs)), bugs, stack, jobs):
-        folder = found[outcome.bug.id][1]
-        if outcome.is_new:
-            files = {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
-            shelf.keep([replace(outcome, files=files)])
-        else:
-            click.echo(f"{folder}: left out: {outcome.remark}")
+            waiting.append(
+                (replace(bug, title=title or bug.title, upstream=upstream or bug.upstream), folder)
+            )
+    while waiting:
+        turn, waiting = one_of_each_cause(waiting)
+        step = partial(recognised, {} if apart else dict(shelf.bugs))
+        for outcome in each_bug(step, [bug for bug, _ in turn.values()], stack, jobs):
+            folder = turn[outcome.bug.id][1]
+            if outcome.is_new:
+                shelf.keep([as_added(outcome.bug, folder, shelf.bugs)])
+            else:
+                click.echo(f"{folder}: left out: {outcome.remark}")
 
 
 @main.command()

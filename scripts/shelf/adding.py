@@ -1,9 +1,11 @@
 """Turning the folders of findings into known bugs."""
 
 import ast
+import hashlib
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tritonfuzz.engine import WorkerContext
@@ -15,10 +17,14 @@ from tritonfuzz.triage.known import KnownBug
 from tritonfuzz.triage.records import load_stored
 from tritonfuzz.triage.shipped import ShippedBug
 
+from .causes import noted
 from .running import Outcome, shown, with_cause
 
 _NOT_SHIPPED = (Kind.SLOW_CODE, Kind.REFUSAL, Kind.KERNEL_BUG)
 _GPU = re.compile(r"^- (.+) \(\w+:\w+\), driver", re.M)
+
+Candidate = tuple[ShippedBug, Path]
+"""A finding as it would ship, and its folder."""
 
 
 def short_name(model: str) -> str:
@@ -70,4 +76,35 @@ def recognised(shipped: Mapping[str, ShippedBug], bug: ShippedBug, context: Work
         bug, same = with_cause(bug, now.key, release, now.failure), found and found.key.id
     else:  # It needs a GPU, so the stored keys are all that there is to go by.
         same = next((each.id for each in shipped.values() if each.key.is_same_bug(bug.key)), None)
-    return Outcome(bug, f"it is {same}") if same else Outcome(bug, "added", is_new=True)
+    return Outcome(bug, f"it is {same}") if same else Outcome(bug, "", is_new=True)
+
+
+def one_of_each_cause(findings: Sequence[Candidate]) -> tuple[dict[str, Candidate], list[Candidate]]:
+    """Returns by id those to try now, and the rest. Each of the rest may prove to be one that gets added."""
+    now: dict[str, Candidate] = {}
+    later = []
+    for bug, folder in findings:
+        if bug.id in now or any(other.key.is_same_bug(bug.key) for other, _ in now.values()):
+            later.append((bug, folder))
+        else:
+            now[bug.id] = bug, folder
+    return now, later
+
+
+def as_added(bug: ShippedBug, folder: Path, shipped: Mapping[str, ShippedBug]) -> Outcome:
+    """Two bugs may have the same key, as when each vendor's back end gets one operation wrong.
+
+    The later one then needs another id, and a folder of its own.
+    """
+    files = {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
+    if any(each.notes.get("cause") == bug.notes["cause"] for each in shipped.values()):
+        bug = noted(bug, apart=True)
+    if (old := bug.id) in shipped:
+        digest = hashlib.sha256(f"{bug.record.target} {bug.record.failure.case.program.text}".encode())
+        id = f"{bug.key.identity.kind}-{digest.hexdigest()[:8]}"
+        bug = replace(bug, id=id, finding={**bug.finding, "signature": bug.finding["signature"] | {"id": id}})
+        files = {
+            name.replace(old[-8:], id[-8:]): data.replace(old.encode(), id.encode())
+            for name, data in files.items()
+        }
+    return Outcome(bug, f"added from {folder}", files)
