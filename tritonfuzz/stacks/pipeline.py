@@ -54,6 +54,8 @@ class Alteration:
     """A module to lower in place of the optimised TTGIR."""
     ends_at_llvm_ir: bool = False
     """Whether to leave out AMD's back end, which is slow on unoptimised IR and may crash on it."""
+    ends_at_ttgir: bool = False
+    """Whether to stop at the optimised TTGIR. The code then has only that, in generic form, and its digest."""
 
     @property
     def message(self) -> dict[str, Any]:
@@ -67,6 +69,7 @@ class Alteration:
             "stop_after": self.stop_after and list(self.stop_after),
             "ttgir": self.ttgir,
             "ends_at_llvm_ir": self.ends_at_llvm_ir,
+            "ends_at_ttgir": self.ends_at_ttgir,
         }
 
 

@@ -53,6 +53,10 @@ class _Repeated(BaseException):
     pass
 
 
+class _Optimised(BaseException):
+    pass
+
+
 class _Driver:
     """Answers for the device and the target itself, and leaves all else to the vendor's driver, if any."""
 
@@ -113,6 +117,8 @@ def _watch_stages() -> None:
                 _stop_if_seen(made)
             if name == "ttgir":  # The next stage lowers this very module in place.
                 _job.generic = _printed(lambda: generic_form(made, made.context))
+                if (_job.request.get("alteration") or {}).get("ends_at_ttgir"):
+                    raise _Optimised
             return with_insertions(_job.request.get("alteration"), made) if name == "ptx" else made
 
         return run
@@ -212,6 +218,8 @@ def _compile(request: dict[str, Any]) -> dict[str, Any]:
         return {"status": "ok", "modules": generic_forms(stopped.args, _job.target), "parameters": parameters}
     except _Repeated:
         return {"status": "repeated"}
+    except _Optimised:
+        return {"status": "ok", "code": {"generic": _job.generic, "digest": _job.digest, "launch": None}}
     except Exception as error:
         lacking = not _job.accepted or type(error).__name__ == "OutOfResources"
         return {"status": "rejected" if lacking else "error", "message": describe_error(error), **_internal}

@@ -36,7 +36,10 @@ def altered(alteration: dict[str, Any] | None) -> Iterator[None]:
 
     def salted(key: str) -> Any:
         """Adds the alteration to the cache key, since Triton's own key ignores a skipped pass."""
-        return get_cache_manager(hashlib.sha256(f"{key}{salt}".encode()).hexdigest())
+        manager = get_cache_manager(hashlib.sha256(f"{key}{salt}".encode()).hexdigest())
+        if alteration.get("ends_at_ttgir"):  # Nothing will read the modules, and printing them is slow.
+            manager.put = lambda *_, **__: ""
+        return manager
 
     with ExitStack() as patches:
         _patch(patches, compiler, "get_cache_manager", salted)
