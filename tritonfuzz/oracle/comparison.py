@@ -10,15 +10,18 @@ from ..executors.failure import COMPILE
 from ..mutations import Variant
 from ..reference import Unevaluable
 from ..stacks import Code, Target
+from ..stacks.worker.cache import digest
 from .inputs import Inputs
 from .oracle import Oracle
 from .run_case import CaseResult, ExecutorVerdict, Policy, run_case
 
 IDENTICAL, DIFFERING, SHARED = "diff/identical", "diff/differing", "diff/shared"
 """Counts of compiles that gave the same code or other code, and of failures that the base has too."""
+OUTLINED = "diff/outlined"
+"""Those of the identical compiles that ended at the optimised TTGIR."""
+DIFFERING_BELOW = "diff/differing below"
+"""Those of the differing compiles that had the same optimised TTGIR."""
 
-_LAUNCHED_ANYWAY = 0.1
-"""On a device, this share of the identical kernels still runs, since the launcher may have changed."""
 _NO_CODE = re.compile(
     r"^\s*\.(loc|file)\s.*|^\s*\.section\s+\.debug[\s\S]*|^\$L__(tmp|func)\w+:|//.*"  # PTX
     r"|^!.*|,? !dbg !\d+|^; ModuleID.*|^source_filename.*"  # LLVM IR
@@ -83,10 +86,7 @@ class _BothStacks:
         self._builds: dict[Target, Build] = {}
         self._differs: dict[Target, bool] = {}
         self._effort = Effort(routine=policy.thrift is not None)
-        dice = policy.thrift and policy.thrift.choices
-        is_same_ptxas = head.profile.versions.get("ptxas") == self._base.profile.versions.get("ptxas")
-        if head.profile.device and not (is_same_ptxas and dice and not dice.chance(_LAUNCHED_ANYWAY)):
-            self._skips = False
+        self._differing_below = 0
 
     def run(self) -> Compared:
         policy = replace(self._policy, is_worth_running=self._is_worth_running)
@@ -94,6 +94,7 @@ class _BothStacks:
         compared = Compared(replace(ran, failures=[each for each in ran.failures if self._is_broken(each)]))
         compared.counts[SHARED] = len(ran.failures) - len(compared.head.failures)
         compared.counts.update(DIFFERING if differs else IDENTICAL for differs in self._differs.values())
+        compared.counts[DIFFERING_BELOW] = self._differing_below
         for each in (each for each in ran.verdicts if each.executor.name == COMPILE and each.target):
             own = [other for other in ran.verdicts if other.target == each.target]
             if each.verdict.result is Result.UNSUPPORTED:
@@ -108,7 +109,10 @@ class _BothStacks:
 
     def _is_worth_running(self, build: Build) -> bool:
         if build.target not in self._differs:
-            self._differs[build.target] = not same_code(build.code, self._on_base(build.target).code)
+            ours, theirs = build.code, self._on_base(build.target).code
+            self._differs[build.target] = differs = not same_code(ours, theirs)
+            if differs and ours and theirs:
+                self._differing_below += digest(ours.ttgir) == digest(theirs.ttgir)
         return self._differs[build.target] or not self._skips
 
     def _is_broken(self, failure: Failure) -> bool:

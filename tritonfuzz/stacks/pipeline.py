@@ -55,7 +55,7 @@ class Alteration:
     ends_at_llvm_ir: bool = False
     """Whether to leave out AMD's back end, which is slow on unoptimised IR and may crash on it."""
     ends_at_ttgir: bool = False
-    """Whether to stop at the optimised TTGIR. The code then has only that, in generic form, and its digest."""
+    """Whether to stop at the optimised TTGIR. The code then has only its generic form and its digest."""
 
     @property
     def message(self) -> dict[str, Any]:
