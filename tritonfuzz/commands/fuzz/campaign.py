@@ -28,6 +28,7 @@ from .pacing import Pacing
 from .plan import Plan, Source
 from .reached_lines import LineOptions, LineTableTask
 from .saved import saved_cases
+from .screening import Agreement
 from .stored import StoredCases, StoredTask
 from .suppression import Suppression
 from .task import Feedback, SelfCheckTask, VariantOptions, VariantTask
@@ -39,8 +40,6 @@ _log = logging.getLogger(__name__)
 _CHECKPOINT_SECONDS = 10
 _MOST_TIMELINE_POINTS = 400
 _GENERATED_BESIDE_SAVED = 0.5
-_STORED_SHARE = 0.5
-"""A diff's stored cases get at most this share of its time. The next run takes up the rest."""
 _UNSUPPRESSED = (Kind.INTERPRETER, Kind.SLOW_CODE)
 """A variant that meets a bug of these kinds still tests the compiler, so it is never skipped for it."""
 
@@ -170,7 +169,8 @@ class _Campaign:
         drawing = now < self._pacing.drawing_ends and not self._indices.exhausted
         if triage := self._pacing.next_triage(self._engine.jobs, drawing):
             return triage
-        if self._stored and now - self._started < _STORED_SHARE * (plan.seconds or math.inf):
+        elapsed = (now - self._started) / (plan.seconds or math.inf)
+        if self._stored.is_due(elapsed, Agreement.of(self._store.counts).is_usual, drawing):
             return StoredTask(self._stored.take(), plan.skips_identical)
         return self._next_variant() if drawing else None
 
@@ -185,7 +185,8 @@ class _Campaign:
             for each in self._store.findings.values()
             if each.key.identity.kind not in _UNSUPPRESSED and not each.facts.unfinished
         )
-        return VariantTask(seed, index, guide, self._suppression.suppressed(keys), self._options)
+        suppressed, agreement = self._suppression.suppressed(keys), Agreement.of(self._store.counts)
+        return VariantTask(seed, index, guide, suppressed, self._options, agreement)
 
     def record(self, task: Task[Any], result: TaskResult[Any]) -> None:
         if isinstance(task, VariantTask):

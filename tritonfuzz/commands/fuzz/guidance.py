@@ -47,6 +47,8 @@ _SELDOM_IN_FOCUS = 0.1
 """Under a focus, a variant is kept if it reaches a line that no more than this share of them does."""
 _DIFFERENCE, _SELDOM_DIFFERING = "a difference between the stacks", 0.25
 """While no more than this share of a diff's variants compile to other code, that is a focus like a line."""
+_DIFFERING_PARENTS, _MOST_USES_OF_DIFFERING = 0.75, 20
+"""So many parents are then taken from those that differ, which a tournament among all would seldom meet."""
 _RARE = 8
 """A feature that has been seen more often is worth nothing."""
 _DECAY = 0.97
@@ -246,6 +248,9 @@ class Guidance:
 
     def _pick(self, choices: Choices) -> int:
         ids = list(self._kept)
+        if _DIFFERENCE in self._worth and choices.chance(_DIFFERING_PARENTS):
+            fresh = (id for id in ids if self._kept[id].uses < _MOST_USES_OF_DIFFERING)
+            ids = [id for id in fresh if _DIFFERENCE in self._kept[id].features] or ids
         id = max((choices.pick(ids) for _ in range(_TOURNAMENT)), key=self._promise)
         self._kept[id].uses += 1
         return id

@@ -25,6 +25,7 @@ class RunnerLines:
         self._workers = context.oracle.workers
         self._recorder: LineRecorder | None = None
         self._period = FRONT_END_PERIOD
+        self.focus_files: frozenset[str] = frozenset()
         self.lack = ""
         """Why this stack's lines cannot be measured."""
 
@@ -43,6 +44,7 @@ class RunnerLines:
     def _focused(self, recorder: LineRecorder, focus: Focus | None) -> LineRecorder:
         if focus:
             lines = focus.among(recorder.table.lines)
+            self.focus_files = frozenset(line.file for line in lines)
             recorder.never_retire(near(lines, recorder.table.lines))
             self._period = 1 if any(line.is_python for line in lines) else self._period
         return recorder

@@ -15,6 +15,11 @@ from ...triage.records import load_variant
 from .fixes import Fix, FixNamer
 
 _DONE = "stored cases"
+_SHARE = 0.5
+"""The stored cases get at most this share of a diff's time. The next run takes up the rest."""
+_FIRST, _DELAY, _PERIOD = 5, 0.25, 12
+"""If the stacks mostly agree after the first few, variants have a better chance of meeting the change. For
+this share of the time, the stored cases then get only one task in so many."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +49,8 @@ class StoredTask(Task[list[Fix]]):
             _ = inputs.evaluation
         except Unevaluable:
             only = [COMPILE]  # Many crashes are stored with no data, or for another release's front end.
-        compared = run_on_both(
-            Variant(case, (), case), oracle, Policy(only), Inputs(inputs), self.skips_identical
-        )
+        skips = self.skips_identical and not oracle.profile.device
+        compared = run_on_both(Variant(case, (), case), oracle, Policy(only), Inputs(inputs), skips)
         result.counts.update({"stored_cases": 1, **compared.head.counts, **compared.counts})
         result.failures += [FailureRecord.of(each) for each in compared.head.failures]
         fixes = context.state(FixNamer).named(compared.fixed)
@@ -60,9 +64,15 @@ class StoredCases:
     def __init__(self, cases: Sequence[KeptCase], store: Store) -> None:
         self._store, self._done = store, set(store.get(_DONE, []))
         self._waiting = [each for each in reversed(cases) if each.name not in self._done]
+        self._asked, self._ends = 0, _SHARE
 
-    def __len__(self) -> int:
-        return len(self._waiting)
+    def is_due(self, elapsed: float, mostly_agree: bool, drawing: bool) -> bool:
+        """Says whether the next task is to be a stored case, once this share of the run's time has passed."""
+        self._asked += 1
+        if mostly_agree and drawing and elapsed < _DELAY and self._asked > _FIRST:
+            self._ends = elapsed + _SHARE
+            return bool(self._waiting) and not self._asked % _PERIOD
+        return bool(self._waiting) and elapsed < self._ends
 
     def take(self) -> KeptCase:
         return self._waiting.pop()

@@ -12,7 +12,7 @@ from ...executors.failure import COMPILE
 from ...lines import Line
 from ...mutations import Variant
 from ...oracle import CrossCheck, DrawnInputs, Policy, run_case
-from ...oracle.comparison import DIFFERING, Compared, run_on_both
+from ...oracle.comparison import DIFFERING, OUTLINED, Compared
 from ...oracle.run_case import CaseResult, Thrift
 from ...oracle.self_check import SelfCheck, quick_self_check
 from ...oracle.time_budget import TimeBudget
@@ -23,6 +23,7 @@ from .coverage import code_features
 from .fixes import Fix, FixNamer
 from .plan import Source
 from .reached_lines import LineOptions, RunnerLines
+from .screening import Agreement, Screen
 from .suppression import SKIPPED_SHARE
 from .variants import MOST_STATEMENTS, Drawn, Guide, draw, limited_to, pack
 
@@ -77,6 +78,7 @@ class VariantTask(Task[Feedback]):
     suppressed: tuple[frozenset[str], ...]
     """The triggers of bugs that are understood. Most variants that hold one are skipped."""
     options: VariantOptions
+    agreement: Agreement = Agreement()  # noqa: RUF009
 
     def __str__(self) -> str:
         return f"seed {self.seed}, variant {self.index}"
@@ -100,7 +102,9 @@ class VariantTask(Task[Feedback]):
             inputs, oracle, compared = DrawnInputs(own, choices, options.inputs), context.oracle, None
             with context.state(RunnerLines).recording(options.lines, self.index) as lines:
                 if base:
-                    compared = run_on_both(drawn.variant, oracle, policy, inputs, options.skips_identical)
+                    compared = context.state(Screen).compare(
+                        drawn.variant, policy, inputs, self.agreement, options.skips_identical
+                    )
                 ran = compared.head if compared else run_case(drawn.variant, oracle, policy, inputs)
             state.settle_budgets()
             result.counts["audited"] += state.audit(drawn.variant)
@@ -113,6 +117,8 @@ class VariantTask(Task[Feedback]):
     ) -> None:
         assert result.product
         result.counts.update(compared.counts)
+        if compared.counts[OUTLINED]:
+            context.state(Screen).note_outlined(result.product.lines)
         differs, packed = bool(compared.counts[DIFFERING]), result.product.packed
         if differs and not packed and self._may_grow(drawn.variant):
             packed = pack(drawn.variant.case)
