@@ -1,9 +1,14 @@
 """Where an instruction stands in the compiled code, and in the kernel's source."""
 
+import re
 from dataclasses import dataclass
 
-TRITONS_LIBRARY = "triton/language/"
-"""A part of the path of each file of Triton's own functions, such as `tl.sum`."""
+_LIBRARY = re.compile(r"triton/(language|experimental|tools)/")
+
+
+def is_in_tritons_library(path: str) -> bool:
+    """Whether a file holds Triton's own functions, such as `tl.sum` or those of Gluon."""
+    return bool(_LIBRARY.search(path))
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from ..location import TRITONS_LIBRARY, Location
+from ..location import Location, is_in_tritons_library
 from .program import LlvmProgram
 
 _NODE = re.compile(r"^(!\d+) = (?:distinct )?!DI\w+\((.*)\)$", re.M)
@@ -32,7 +32,7 @@ def locate(program: LlvmProgram, pc: int) -> Location:
             position = position or (int(place["line"]), int(place.get("column", 0)))
             file = fields(fields(place["scope"]).get("file"))
             path = "/".join(file.get(part, "").strip('"') for part in ("directory", "filename"))
-            if int(place["line"]) and TRITONS_LIBRARY not in path:
+            if int(place["line"]) and not is_in_tritons_library(path):
                 return Location(text, number, int(place["line"]), position, "LLVM IR")
             place = fields(place.get("inlinedAt"))
     return Location(text, number, None, position, "LLVM IR")

@@ -2,7 +2,7 @@
 
 import re
 
-from ..location import TRITONS_LIBRARY, Location
+from ..location import Location, is_in_tritons_library
 from .parser import PtxProgram
 
 _LOC = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*\binlined_at\s+(\d+)\s+(\d+))?")
@@ -16,7 +16,7 @@ def locate(program: PtxProgram, pc: int) -> Location:
     if program.code[pc].opcode not in text:  # The parser made it from a call or a return.
         text = program.code[pc].opcode
     paths = dict(_FILE.findall(program.text))
-    library = {index for index, path in paths.items() if TRITONS_LIBRARY in path}
+    library = {index for index, path in paths.items() if is_in_tritons_library(path)}
     library_names = {paths[index].rpartition("/")[2] for index in library}
     # Where the nearest line information leads only into the library, the one before it is the best guess.
     position = None

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...case import Case
 from ...case.image import GUARD, Image
+from ...emulator.location import is_in_tritons_library
 from ...ir import FlatMemory, IrEvaluator, IrFault, IrModule, IrOperation, parse_module
 from ...ir.arguments import case_arguments, descriptor_at
 from ...ir.evaluator import OperationObserver
@@ -24,7 +25,6 @@ ROUTINE_WORK, THOROUGH_WORK = 100_000, 1_000_000
 """The budgets for one input set, in the units of `IrEvaluator.work`: about a second, and about ten."""
 _MOST_ORDERS = 6
 """How many orders are tried where the IR leaves one open, since any one may be right by luck."""
-_LIBRARY = "triton/language/"
 _TILED_DESCRIPTOR = re.compile(r"tensordesc<[a-z]+(?P<bits>8|16|32|64)")
 
 
@@ -124,7 +124,7 @@ def evaluate_launch(request: Message) -> list[bytes]:
 def source_line(operation: IrOperation, module: IrModule, case: Case) -> str:
     """Returns the line of the kernel that an operation was made from, or nothing."""
     lines = case.module.splitlines()
-    own = (place.line for place in module.source(operation.location) if _LIBRARY not in place.file)
+    own = (each.line for each in module.source(operation.location) if not is_in_tritons_library(each.file))
     return next((lines[number - 1].strip() for number in own if 0 < number <= len(lines)), "")
 
 
