@@ -29,6 +29,7 @@ from rich.console import Console
 from tritonfuzz.cli.display import Display
 from tritonfuzz.commands.fuzz import Plan, campaign
 from tritonfuzz.engine import EngineOptions, FailureQueue, TaskResult
+from tritonfuzz.engine.leads import OnLocated
 from tritonfuzz.engine.queue import OnSettled
 from tritonfuzz.engine.triaging import Triaged, TriageTask
 from tritonfuzz.executors import Failure, Result
@@ -65,8 +66,14 @@ def run_campaign(plan: Plan) -> None:
                 print(json.dumps([finding.id, record.dump()]), file=file)
 
     class Recording(FailureQueue):
-        def admit(self, record: FailureRecord, scope: str = "", on_settled: OnSettled | None = None) -> None:
-            super().admit(record, scope, partial(note, record))
+        def admit(
+            self,
+            record: FailureRecord,
+            scope: str = "",
+            on_settled: OnSettled | None = None,
+            on_located: OnLocated | None = None,
+        ) -> None:
+            super().admit(record, scope, partial(note, record), on_located)
 
         def settle(self, task: TriageTask, result: TaskResult[Triaged]) -> FindingRecord | None:
             # A provisional hit is written again once it has been reduced.

@@ -7,8 +7,7 @@ Those that it stopped early, the loop compiles whole. A machine's speed drifts, 
 --rounds rounds, each on a seed of its own, and the rates are over all rounds.
 
   lean      one input, with the interpreter and triage off
-  full      all executors and all inputs, with triage off, whose work depends on the bugs found so far
-  triage    the defaults, from an empty folder
+  full      all executors and all inputs, with triage off; `default_speed` has it on
 
 `scaling` holds the lean rate against that of one core, which runs twice as long. `ceiling` is the most
 that the machine allows: every core compiles the same 24 variants at once, and then one core alone does.
@@ -17,76 +16,37 @@ Every process is pinned to the first --jobs cores, or to those of --cores.
 
 import argparse
 import json
-import multiprocessing
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import astuple, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
-from tritonfuzz.choices import SeededChoices
-from tritonfuzz.commands.fuzz import Plan, Source
+from tritonfuzz.commands.fuzz import Plan
 from tritonfuzz.commands.fuzz.task import VariantTask
-from tritonfuzz.commands.fuzz.variants import Guide, draw
+from tritonfuzz.commands.fuzz.variants import Guide
 from tritonfuzz.engine import EngineOptions
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.executors.failure import INTERPRETER
 from tritonfuzz.report.summary import Summary
-from tritonfuzz.stacks import Limits, Profile, Stack, Worker, Workers, probe
-from tritonfuzz.stacks.workers import request_for
+from tritonfuzz.stacks import Limits, Stack, Worker, Workers, probe
 from tritonfuzz.triage.known import shipped_bugs
 
+from .bare_loop import bare_seconds, request_of
 from .harness import figure
 from .watching import pinned, watch
 
 MODES = {
     "lean": ({"inputs": 1, "triage": False}, 0.85),
     "full": ({"triage": False}, 0.6),
-    "triage": ({}, 0.6),
 }
 LIMITS = Limits(compile_seconds=5)
 """For both sides. With the usual 20 s, one hang would decide a short run."""
-
-
-def _request(profile: Profile, seed: int, index: int, guide: Guide) -> dict:
-    case = draw(SeededChoices(seed, index), Source.ALL, profile.capabilities, (), guide).variant.case
-    plain = {"front_end_only": False, "for_launch": False, "target": astuple(profile.targets[0])}
-    return (
-        request_for([case], with_memory=False)
-        | plain
-        | {"cpu_seconds": LIMITS.compile_seconds, "seconds": 60}
-    )
-
-
-def bare_rate(
-    stack: Stack, profile: Profile, tasks: list[VariantTask], spare: list[VariantTask], jobs: int
-) -> float:
-    """The spare tasks warm the workers up, and keep them all busy until the count is reached."""
-    with ProcessPoolExecutor(jobs, multiprocessing.get_context("fork")) as processes:
-        drawn = [(task.seed, task.index, task.guide) for task in (*spare[: 4 * jobs], *tasks)]
-        requests = list(processes.map(partial(_request, profile), *zip(*drawn, strict=True), chunksize=8))
-    with ExitStack() as cleanup, ThreadPoolExecutor(jobs) as threads:
-        cache = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        workers = [Worker(stack, "compiler", cache, tuned=False) for _ in range(jobs)]
-        for worker in workers:
-            cleanup.callback(worker.close)
-        list(threads.map(Worker.call, workers, requests))
-        first = len(requests) - len(tasks)
-        left, times, began = iter(requests[first:] + requests[jobs:first]), [], time.time()
-
-        def loop(worker: Worker) -> None:
-            while len(times) < len(tasks) and (request := next(left, None)):
-                worker.call(request)
-                times.append(time.time() - began)
-
-        list(threads.map(loop, workers))
-    return len(tasks) / times[len(tasks) - 1]
 
 
 def ceiling(stack: Stack, cores: Sequence[int], seed: int) -> float:
@@ -94,7 +54,7 @@ def ceiling(stack: Stack, cores: Sequence[int], seed: int) -> float:
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as cleanup:
         with Workers(stack, LIMITS, Path(scratch)) as probing:
             profile = probe(probing, ())
-        warming, *requests = (_request(profile, seed, index, Guide()) for index in range(25))
+        warming, *requests = (request_of(profile, LIMITS, seed, index, Guide()) for index in range(25))
         workers = [
             Worker(stack, "compiler", Path(scratch, str(n)), tuned=False) for n in range(len(cores) + 1)
         ]
@@ -112,32 +72,29 @@ def ceiling(stack: Stack, cores: Sequence[int], seed: int) -> float:
         return seconds(workers[0]) * sum(1 / each for each in threads.map(seconds, workers[1:]))
 
 
-def warm_campaign(
-    plan: Plan, mode: str, warm_up: float
-) -> tuple[list[VariantTask], list[VariantTask], Summary]:
-    """The variants that ended in `plan.seconds` after the warm-up, and those that ended during it."""
+def warm_campaign(plan: Plan, mode: str, warm_up: float) -> tuple[list[VariantTask], Summary]:
+    """The variants that ended in `plan.seconds` after the warm-up."""
     if mode == "lean":
         plan = replace(plan, engine=replace(plan.engine, disabled=frozenset([INTERPRETER])))
     with tempfile.TemporaryDirectory() as folder:
         watched = watch(replace(plan, folder=Path(folder), seconds=warm_up + plan.seconds, **MODES[mode][0]))
     began = watched.began + warm_up
     tasks = [task for when, task in watched.ran if began < when <= began + plan.seconds]
-    spare = [task for when, task in watched.ran if when <= began]
-    if len(spare) < plan.engine.jobs or not tasks:
+    if not tasks:
         raise CannotRun("Too few variants ran: give more --warm-up or --seconds.")
-    return sorted(tasks, key=lambda task: task.index), spare, watched.summary
+    return sorted(tasks, key=lambda task: task.index), watched.summary
 
 
 def measure(plan: Plan, mode: str, warm_up: float, rounds: int) -> tuple[float, bool]:
     """Returns the campaign's rate, and whether it meets its goal."""
-    variants, bare_seconds = 0, 0.0
+    variants, bare = 0, 0.0
     for number in range(rounds):
-        tasks, spare, summary = warm_campaign(replace(plan, seed=plan.seed + number), mode, warm_up)
-        seconds = len(tasks) / bare_rate(plan.engine.stack, summary.profile, tasks, spare, plan.engine.jobs)
-        variants, bare_seconds = variants + len(tasks), bare_seconds + seconds
+        tasks, summary = warm_campaign(replace(plan, seed=plan.seed + number), mode, warm_up)
+        seconds = bare_seconds(plan.engine, summary.profile, tasks)
+        variants, bare = variants + len(tasks), bare + seconds
         figure(f"  round {number + 1}", f"{seconds / plan.seconds:.0%}")
         _show_time(summary)
-    ours, theirs = variants / (rounds * plan.seconds), variants / bare_seconds
+    ours, theirs = variants / (rounds * plan.seconds), variants / bare
     goal, device = MODES[mode][1], summary.profile.device
     value = f"{ours / theirs:.0%} ({ours:.1f} against {theirs:.1f} a second)"
     label = f"{mode}, {plan.engine.jobs} cores, {device.model if device else 'no GPU'}"

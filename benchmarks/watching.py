@@ -37,6 +37,8 @@ class Watched:
     """When the first task was handed out."""
     ran: list[tuple[float, VariantTask]] = field(default_factory=list)
     """The variants that were not skipped, each with the time of its verdict."""
+    compile_seconds: dict[int, float] = field(default_factory=dict)
+    """The processor time that the compiler took for each of them, by its index."""
     summary: Summary | None = None
 
 
@@ -55,6 +57,7 @@ def watch(plan: Plan) -> Watched:
                 task = tasks.pop(each.ticket)
                 if isinstance(task, VariantTask) and each.result and each.result.product:
                     watched.ran.append((time.time(), task))
+                    watched.compile_seconds[task.index] = each.result.seconds["compile"]
             return ended
 
     with patch("tritonfuzz.engine.engine.LocalPool", WatchedPool):

@@ -5,11 +5,15 @@ once only if it goes wrong somewhere new, and locates all the others before it r
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 from ..executors import Stage
 from ..triage import DedupKey
+
+OnLocated: TypeAlias = Callable[[DedupKey], None]
+"""Learns as much of a failure's cause as shows with no reduction."""
 
 _VAGUE_STAGES = (Stage.NOT_KNOWN, Stage.PTXAS, Stage.AMDGPU)
 """There, the operation whose value goes wrong first says little of the bug."""
@@ -31,12 +35,21 @@ class Leads:
         self._located: dict[str, tuple[DedupKey, int]] = {}
         """By the id of its entry, each failure's key and the length of its kernel."""
         self._operations, self._places = Counter[tuple[str, str]](), Counter[str]()
+        self._awaiting: dict[str, OnLocated] = {}
 
     def __contains__(self, entry: str) -> bool:
         return entry in self._located
 
     def add(self, entry: str, key: DedupKey, size: int) -> None:
         self._located[entry] = key, size
+
+    def await_location(self, entry: str, listener: OnLocated) -> None:
+        self._awaiting[entry] = listener
+
+    def announce(self, entry: str, located: DedupKey | None) -> None:
+        """`located` is None for a failure that did not come back."""
+        if (listener := self._awaiting.pop(entry, None)) and located:
+            listener(located)
 
     def drop(self, entry: str) -> None:
         self._located.pop(entry, None)

@@ -23,7 +23,7 @@ from ..report import OPTIONAL_FILES
 from ..triage import DedupKey, FailureRecord, FindingRecord
 from ..triage.known import KnownBug
 from ..triage.records import load_stored
-from .leads import Familiarity, Leads
+from .leads import Familiarity, Leads, OnLocated
 from .store import QueueEntry, Store
 from .tasks import TaskResult
 from .triage_shares import Tier, TriageShares
@@ -88,7 +88,13 @@ class FailureQueue:
         """How many failures of the present stack wait that no finding may explain."""
         return sum(entry.hits for entry in self._ours() if not entry.counted_for)
 
-    def admit(self, record: FailureRecord, scope: str = "", on_settled: OnSettled | None = None) -> None:
+    def admit(
+        self,
+        record: FailureRecord,
+        scope: str = "",
+        on_settled: OnSettled | None = None,
+        on_located: OnLocated | None = None,
+    ) -> None:
         store, key, stack = self.store, record.key, str(self.store.stack)
         id = json.dumps([stack, scope, key.dump()])
         entry = store.queue.get(id)
@@ -102,12 +108,16 @@ class FailureQueue:
             on_settled(store.findings[explained], {})
         elif on_settled:
             self._listeners[id].append(on_settled)
+        if on_located and key.decisive:
+            on_located(key)
         if entry:
             store.put_entry(replace(entry, hits=entry.hits + 1))
         elif explained and (scope or not key.identity.known_bug):
             return
         elif scope or sum(each.key.identity == key.identity for each in self._ours()) < MOST_ALIKE:
             store.put_entry(QueueEntry(id, key, 1, explained, stack, scope), record)
+            if on_located and not key.decisive:
+                self._leads.await_location(id, on_located)
         else:
             store.add({"overflow": 1})
 
@@ -192,6 +202,7 @@ class FailureQueue:
         self.busy.remove(task.entry)
         self._shares.end(task.entry)
         entry, finding, first = store.queue[task.entry], None, False
+        self._leads.announce(entry.id, triaged.located)
         if triaged.is_deferred and triaged.located:
             self._leads.add(entry.id, triaged.located, len(task.record.failure.case.program.text))
         elif triaged.postponed and not triaged.finding:

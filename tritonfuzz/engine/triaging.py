@@ -66,8 +66,8 @@ class TriagePolicy:
     """Whether the failure can wait for another turn, as in a campaign. If not, one that runs out of time or
     breaks the reducer is reported as far as it came."""
     confirms_known: bool = True
-    """Whether even a known bug is held to JAX and has its script run. Both guard a report that someone will
-    file, and starting Python for them takes longer than most reductions."""
+    """Whether even a known bug is reduced, given its evidence and confirmed. That all serves a report that
+    someone will read or file."""
     only_locates: bool = False
     """Whether a failure that no finding explains goes back to the queue, to wait its turn."""
     finishes: str = ""
@@ -180,6 +180,8 @@ class _Triage:
         oracle, budget, policy = self._oracle, self._budget, self._policy
         if record.key.identity.known_bug:
             return self._known_bug(record)
+        if record.key.decisive and (known := self._at_first_sight(record.key, record.failure)):
+            return known
         located = locate_in_emulation(record, oracle, budget) if policy.only_locates else None
         if (located := located or locate(record, oracle, budget)) is None:
             return Triaged()
@@ -187,9 +189,37 @@ class _Triage:
         if earlier:
             is_provisional = not earlier.key.explains(located.key)
             return Triaged(FindingFiles(earlier), located=located.key, is_provisional=is_provisional)
+        if not record.key.decisive and (
+            known := self._at_first_sight(located.key, located.failure, record.failure)
+        ):
+            return known
         if policy.only_locates:
             return Triaged(located=located.key, is_deferred=True)
         return replace(self._investigated(record, located), located=located.key)
+
+    def _at_first_sight(
+        self, located: DedupKey, shown: Failure, seen: Failure | None = None
+    ) -> Triaged | None:
+        """Lists a known bug with no reduction. `shown` was located, where a device may have `seen` it first.
+
+        A bug that is back, and every failure of a diff, is for someone to mend, and so gets a whole report.
+        """
+        context, policy = self._context, self._policy
+        if policy.confirms_known or policy.reduce_all or self._oracle.base:
+            return None
+        bug = context.recogniser.at_first_sight(context.options.known, located, shown)
+        if bug is None or (bug.shipped and is_back(bug, shown, context.profile)):
+            return None
+        if listed := policy.findings.get(bug.key.id):
+            found = FindingFiles(listed)
+        else:
+            likes = {each.executor: each for each in (seen or shown, shown)}.values()
+            if not (finding := next(filter(None, (context.recogniser.finding(bug, e) for e in likes)), None)):
+                return None
+            finding = replace(finding, known=bug.link)
+            found = FindingFiles(self._record_of(finding), finding_files(finding, context.setting))
+        is_certain = located.decisive or found.record.key.explains(located)
+        return Triaged(found, located=located, is_provisional=not is_certain)
 
     def _investigated(self, record: FailureRecord, located: Located) -> Triaged:
         oracle, budget = self._oracle, self._budget
@@ -270,10 +300,9 @@ class _Triage:
         finding, known = replace(finding, key=replace(key, stored_id=id)), own or (bug.link if bug else "")
         if bug and bug.shipped and (self._oracle.base or is_back(bug, failure, self._context.profile)):
             finding = replace(finding, is_back=True)
-        if reduction:
-            is_to_file = policy.confirms_known or not known or finding.is_back
-            finding = with_evidence(finding, reduction, self._cross_check if is_to_file else None)
-            finding = with_attachments(finding, self._oracle, self._budget) if is_to_file else finding
+        if reduction and (policy.confirms_known or not known or finding.is_back):
+            finding = with_evidence(finding, reduction, self._cross_check)
+            finding = with_attachments(finding, self._oracle, self._budget)
         return self._confirmed(replace(finding, known=known))
 
     def _record_of(self, finding: Finding) -> FindingRecord:

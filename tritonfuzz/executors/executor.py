@@ -50,6 +50,14 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class TimeShare:
+    """An executor starts a campaign with the most, and falls to the least while it finds nothing new."""
+
+    least: float
+    most: float
+
+
+@dataclass(frozen=True)
 class Cost:
     """What an executor with a time budget expects a case to take."""
 
@@ -104,7 +112,7 @@ class Executor(ABC):
         return f"in the {cls.name} executor" + (f", for {target}" if target else "")
 
     @classmethod
-    def time_share(cls, profile: Profile) -> float | None:
+    def time_share(cls, profile: Profile) -> TimeShare | None:
         """Returns the share of a campaign's compile time that it may take, or None for no limit."""
         return None
 

@@ -10,11 +10,13 @@ from ..case.inputs import Flavour, draw_inputs, draw_scalars
 from ..choices import Choices
 from ..executors import InputSet
 from ..neighbours import defined_evaluation, is_composed
-from ..reference import Unevaluable, evaluate_sampled, has_large_grid
+from ..reference import Unevaluable, evaluate_sampled
 
 FURTHER_FLAVOURS = (Flavour.RANDOM, Flavour.EDGES, Flavour.EXACT)
-_LARGE_ELEMENTS, _SETS_IF_LARGE = 2**18, 3
-"""A case of production size gets fewer input sets, since each takes the reference as long as a compile."""
+_LEAST_SETS, _SECONDS_FOR_A_SET = 2, 0.0035
+"""A case that takes the reference longer than this gets fewer input sets, in proportion."""
+_FIXED_SECONDS, _STEP_SECONDS, _ELEMENT_SECONDS = 1.3e-3, 6e-5, 8e-8
+"""A fit of the time to draw, evaluate and compare one set. Unlike the clock, it is the same in every run."""
 
 
 def needs_own_data(case: Case) -> bool:
@@ -49,16 +51,19 @@ class DrawnInputs(Inputs):
 
     def __init__(self, own: InputSet, choices: Choices, count: int) -> None:
         super().__init__(own)
-        elements = sum(buffer.span for buffer in own.case.launch.buffers.values())
-        is_large = elements > _LARGE_ELEMENTS or has_large_grid(own.case)
-        self._choices, self._count = choices, min(count, _SETS_IF_LARGE) if is_large else count
+        self._choices, self._count = choices, count
         self._batch: list[InputSet] = []
 
     def batch(self) -> list[InputSet]:
         if not self._batch:
-            flavours = itertools.islice(itertools.cycle(FURTHER_FLAVOURS), self._count - 1)
+            flavours = itertools.islice(itertools.cycle(FURTHER_FLAVOURS), self._affordable_count() - 1)
             self._batch = [self.own, *self._drawn(flavours)]
         return self._batch
+
+    def _affordable_count(self) -> int:
+        elements = sum(buffer.span for buffer in self.own.case.launch.buffers.values())
+        seconds = _FIXED_SECONDS + _STEP_SECONDS * self.own.evaluation.steps + _ELEMENT_SECONDS * elements
+        return min(self._count, max(_LEAST_SETS, round(self._count * _SECONDS_FOR_A_SET / seconds)))
 
     def sample(self) -> list[InputSet]:
         return [self._sampled]

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
+from ..case import Case
 from ..choices import Choices
 from ..errors import Disagreement
 from ..executors import Build, Effort, Executor, Failure, Level, Result, Verdict
@@ -13,6 +14,7 @@ from ..executors.failure import COMPILE
 from ..mutations import Variant, changed_meaning
 from ..reference import evaluate_sampled
 from ..stacks import Code, Target
+from ..stacks.pipeline import Alteration
 from .inputs import Inputs
 from .oracle import Oracle
 from .time_budget import TimeBudget
@@ -30,6 +32,8 @@ class Thrift:
     choices: Choices
     budgets: Mapping[str, TimeBudget] = field(default_factory=dict)
     """The time budgets of the executors that have one, by name."""
+    assembled_share: float = 1
+    """The share of the kernels that no device runs which go through ptxas, even with no new instruction."""
 
 
 @dataclass(frozen=True)
@@ -134,22 +138,23 @@ class _Sequence:
         if variant.recipe and variant.base.is_captured:
             # A mutant of a user's kernel may be as slow as it likes, since the user does not run it.
             self._executors = [each for each in self._executors if not each.advisory]
-        profile, routine = oracle.profile, policy.thrift is not None
-        launching = [each for each in self._executors if each.needs_device]
+        profile = oracle.profile
         self._builds = [
-            Build(
-                oracle.toolchain,
-                variant.case,
-                target,
-                for_launch=any(each.supports(profile, target) for each in launching),
-                routine=routine,
-            )
-            for target in profile.targets
-            if variant.case.suits(target)
+            self._build(variant.case, each) for each in profile.targets if variant.case.suits(each)
         ]
         front_end = self._builds[0].target if self._builds else profile.front_end
         self._front_end = Build(oracle.toolchain, variant.case, front_end)
         self._compiled: set[Build] = set()
+
+    def _build(self, case: Case, target: Target) -> Build:
+        oracle, thrift = self._oracle, self._policy.thrift
+        is_launched = any(e.needs_device and e.supports(oracle.profile, target) for e in self._executors)
+        build = Build(oracle.toolchain, case, target, for_launch=is_launched, routine=thrift is not None)
+        if is_launched or not thrift or thrift.assembled_share == 1 or not oracle.profile.gives_ptx:
+            return build
+        if target.backend != "cuda" or thrift.choices.chance(thrift.assembled_share):
+            return build
+        return replace(build, alteration=Alteration(assembles_only_new_forms=True))
 
     def run(self) -> CaseResult:
         for executor in self._executors:

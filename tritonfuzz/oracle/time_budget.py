@@ -11,11 +11,11 @@ _LEAST_TIMEOUT = 0.5
 class TimeBudget:
     """It earns a share of each compile's time, and spends what its executor takes."""
 
-    def __init__(self, share: float, jobs: int) -> None:
-        self._share, self._seconds = share, _MOST_SECONDS / jobs
+    def __init__(self, jobs: int) -> None:
+        self._seconds = _MOST_SECONDS / jobs
 
-    def settle(self, compile_seconds: float, spent_seconds: float) -> None:
-        self._seconds = min(self._seconds + self._share * compile_seconds - spent_seconds, _MOST_SECONDS)
+    def settle(self, earned_seconds: float, spent_seconds: float) -> None:
+        self._seconds = min(self._seconds + earned_seconds - spent_seconds, _MOST_SECONDS)
 
     def affords(self, cost: Cost, choices: Choices) -> bool:
         """An expensive case still runs now and then, so that no kind of kernel is shut out."""

@@ -33,6 +33,8 @@ PassRun: TypeAlias = tuple[str, int]
 """One run of a pass in any kernel's pipeline: its `Step.adder`, and how often that has run before."""
 FRONT_END: PassRun = ("", 0)
 LOWERING: PassRun = ("add_to_llvmir", 0)
+EMULATED_CODE: PassRun = ("the emulated code", 0)
+"""It is no pass, but stands for the end of all that makes the PTX or the LLVM IR."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,10 @@ class Alteration:
     """Where the compile ends. With no trace, its outcome has the modules before and after that pass."""
     ttgir: str = ""
     """A module to lower in place of the optimised TTGIR."""
-    ends_at_llvm_ir: bool = False
-    """Whether to leave out AMD's back end, which is slow on unoptimised IR and may crash on it."""
+    ends_at_emulated_code: bool = False
+    """Whether to leave out what the emulator does not read: ptxas, or AMD's back end."""
+    assembles_only_new_forms: bool = False
+    """Whether to leave out ptxas, unless the PTX has an instruction that it has seldom been given."""
     ends_at_ttgir: bool = False
     """Whether to stop at the optimised TTGIR. The code then has only its generic form and its digest."""
 
@@ -68,7 +72,8 @@ class Alteration:
             "abort": self.abort,
             "stop_after": self.stop_after and list(self.stop_after),
             "ttgir": self.ttgir,
-            "ends_at_llvm_ir": self.ends_at_llvm_ir,
+            "ends_at_emulated_code": self.ends_at_emulated_code,
+            "assembles_only_new_forms": self.assembles_only_new_forms,
             "ends_at_ttgir": self.ends_at_ttgir,
         }
 

@@ -101,6 +101,11 @@ class DedupKey:
         return repr((*self._place, listed(self.features)))
 
     @property
+    def broad_cause(self) -> str:
+        """The cause without its details, which the rest of an unreduced kernel may add to."""
+        return repr((*self._place, self.identity.place if self.decisive else self.first_wrong[1]))
+
+    @property
     def first_wrong(self) -> tuple[str, str]:
         """The pass or the stage, and the operation if one is known."""
         return self.blamed, self.culprit.operation if self.culprit else ""

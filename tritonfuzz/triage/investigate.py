@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..case import Case, Language
 from ..case.dead_code import without_unused
-from ..executors import Blame, Effort, Failure, Kind, Stage, Symptom
+from ..executors import Blame, Effort, Failure, InputSet, Kind, Stage, Symptom
 from ..executors.failure import EMULATOR, INTERPRETER
 from ..mutations import Variant, replay
 from ..oracle import CrossCheck, Oracle
@@ -15,7 +15,7 @@ from ..reduce.passes.isolate import each_operation_alone
 from ..reduce.problem import Budget, Problem
 from ..reduce.shrink import shrink_case, shrink_recipe
 from ..reference import evaluate
-from ..stacks.pipeline import PassRun
+from ..stacks.pipeline import EMULATED_CODE, PassRun
 from .blaming import blame
 from .dedup_key import DedupKey
 from .features import features, features_of
@@ -99,17 +99,10 @@ def locate(record: FailureRecord, oracle: Oracle, budget: Budget) -> Located | N
 def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -> Located | None:
     """Locates a device's failure without the device, if the emulator shows it too. That spares ten launches
     with a launcher of their own, and for a fault or a hang the device's recovery."""
-    failure = record.failure
-    emulator = next((each for each in oracle.executors if each.name == EMULATOR), None)
-    if record.key.decisive or not (
-        emulator and failure.target and oracle.executor(failure.executor).needs_device
-    ):
+    failure, inputs = record.failure, oracle.inputs(record.failure.case)
+    if record.key.decisive or not oracle.executor(failure.executor).needs_device:
         return None
-    if not emulator.supports(oracle.profile, failure.target):
-        return None
-    inputs = oracle.inputs(failure.case)
-    shown = emulator.execute_alone(emulator.build(failure.case, failure.target), inputs, Effort()).failure
-    if not shown or shown.executor != EMULATOR or shown.identity.is_minor:
+    if not (shown := _in_emulation(failure, inputs, oracle)):
         return None
     found = blame(shown, inputs, oracle, budget.extra(BLAME_SECONDS), brief=True)
     return Located(
@@ -120,18 +113,27 @@ def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -
     )
 
 
+def _in_emulation(failure: Failure, inputs: InputSet, oracle: Oracle) -> Failure | None:
+    """Returns what the emulator makes of a device's failure, if that does harm too."""
+    emulator = next((each for each in oracle.executors if each.name == EMULATOR), None)
+    if not (emulator and failure.target and emulator.supports(oracle.profile, failure.target)):
+        return None
+    shown = emulator.rerun(failure, inputs, Effort(stop_after=EMULATED_CODE)).failure
+    return shown if shown and shown.executor == EMULATOR and not shown.identity.is_minor else None
+
+
 def reduce(record: FailureRecord, located: Located, oracle: Oracle, budget: Budget) -> Reduction | None:
     """Returns None if the failure does not survive its executor's last check."""
     compiles, unreduced, (failed, runs) = oracle.toolchain.compiles, located.failure, located.rate
     hangs = unreduced.symptom is Symptom.COMPILE_HANG
     repeats = 1 if failed == runs else min(_MOST_REPEATS, 3 * runs // failed)
-    for level in dict.fromkeys([_cheapest_level(located, oracle, budget), None]):
-        problem = Problem(oracle, located.failure, budget, 1 if level else repeats, level)
+    for failure, level in filter(None, [_cheapest_way(located, oracle, budget), (located.failure, None)]):
+        problem = Problem(oracle, failure, budget, 1 if level else repeats, level)
         variant = record.variant if record.best else shrink_recipe(problem, record.variant)
         unreduced = problem.failure
         minimal = shrink_case(problem)
         # IR that is wrong may still give right code, and the script has to fail on a GPU.
-        if level and (whole := _in_full(problem, repeats)):
+        if level and (whole := _in_full(problem, located.failure, repeats)):
             problem = whole
             break
     compiles = problem.compiles - compiles
@@ -145,6 +147,19 @@ def reduce(record: FailureRecord, located: Located, oracle: Oracle, budget: Budg
     else:
         return None
     return Reduction(problem, variant, located.rate, minimal, compiles)
+
+
+def _cheapest_way(located: Located, oracle: Oracle, budget: Budget) -> tuple[Failure, PassRun] | None:
+    """Returns a failure that can be reduced in place of this one, and how far its compiles have to go."""
+    failure = located.failure
+    if level := _cheapest_level(located, oracle, budget):
+        return failure, level
+    if failure.executor == EMULATOR:
+        return failure, EMULATED_CODE
+    if oracle.executor(failure.executor).needs_device and not failure.identity.cause:
+        shown = _in_emulation(failure, oracle.inputs(failure.case), oracle)
+        return (shown, EMULATED_CODE) if shown else None
+    return None
 
 
 def _cheapest_level(located: Located, oracle: Oracle, budget: Budget) -> PassRun | None:
@@ -163,11 +178,11 @@ def _cheapest_level(located: Located, oracle: Oracle, budget: Budget) -> PassRun
     return level if there and there.identity.matches(failure.identity) else None
 
 
-def _in_full(problem: Problem, repeats: int) -> Problem | None:
-    """Returns the problem with its case run by the executor itself, unless it then passes."""
-    oracle, ours = problem.oracle, problem.failure.identity
+def _in_full(problem: Problem, original: Failure, repeats: int) -> Problem | None:
+    """Returns the problem with its case run as the original failure was, unless it then passes."""
+    oracle, ours = problem.oracle, original.identity
     for _ in range(repeats):
-        failure = oracle.rerun(problem.failure, oracle.inputs(problem.case, problem.evaluation)).failure
+        failure = oracle.rerun(original, oracle.inputs(problem.case, problem.evaluation)).failure
         if failure and (failure.identity == ours or (ours.is_miscompile and failure.identity.is_miscompile)):
             whole = Problem(oracle, failure, problem.budget, repeats)
             whole.others, whole.errors = problem.others, problem.errors
@@ -233,7 +248,7 @@ def in_the_front_end(finding: Finding, reduction: Reduction) -> tuple[Finding, R
     return None
 
 
-def with_evidence(finding: Finding, reduction: Reduction, cross_check: CrossCheck | None) -> Finding:
+def with_evidence(finding: Finding, reduction: Reduction, cross_check: CrossCheck) -> Finding:
     """Raises `Disagreement` if JAX does not bear the reference out."""
     problem, failure, variant = reduction.problem, finding.failure, finding.variant
     oracle, budget = problem.oracle, problem.budget
@@ -263,7 +278,7 @@ def with_evidence(finding: Finding, reduction: Reduction, cross_check: CrossChec
     if failure.identity.is_miscompile and can_interpret:
         verdict = interpreter.run(interpreter.build(failure.case, None), [finding.inputs], Effort())
         finding = replace(finding, interpreter=verdict)
-    if failure.mismatch and cross_check:
+    if failure.mismatch:
         finding = replace(finding, jax=cross_check.jax(failure.case), seed=cross_check.seed(variant.base))
     return finding
 

@@ -1,16 +1,21 @@
 """Telling whether a finding is a bug that has been stored before, by any version and on any stack."""
 
+import hashlib
+import json
 import math
+import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..executors import Failure, Kind
+from ..executors import Failure, Kind, Symptom
 from ..executors.failure import EMULATOR, IR
+from ..mutations import Variant
 from ..oracle import Oracle
 from ..reference import Unevaluable
 from .blaming import blame
 from .dedup_key import DedupKey
 from .features import features_of, listed
+from .finding import Finding
 from .known import KnownBug
 
 
@@ -23,7 +28,8 @@ class Recogniser:
 
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
-        self._keys: dict[tuple[bytes, str | None, str], DedupKey | None] = {}
+        self._answers = oracle.workers.cache / "recognised"
+        """What each bug's case shows on this stack. All runners of a machine share the folder."""
 
     def find(self, bugs: Sequence[KnownBug], key: DedupKey, failure: Failure) -> KnownBug | None:
         """`key` is that of the reduced `failure`."""
@@ -32,30 +38,86 @@ class Recogniser:
         alike.sort(key=lambda bug: (bug.key.cause != key.cause, bug.key.identity.cause != key.identity.cause))
         return next((bug for bug in alike if (now := self._now(bug, failure)) and _is_same(now, key)), None)
 
+    def at_first_sight(
+        self, bugs: Sequence[KnownBug], located: DedupKey, failure: Failure
+    ) -> KnownBug | None:
+        """Returns the bug that would explain an unreduced failure if it were a finding already.
+
+        Only the bugs that were stored with a like cause are run. `find` knows the others after a reduction.
+        """
+        alike = [bug for bug in bugs if _goes_wrong_alike(bug.key, located)]
+        alike.sort(key=lambda bug: (not bug.key.explains(located), not bug.key.may_explain(located)))
+        possible: dict[KnownBug, DedupKey] = {}
+        for bug in alike:
+            if not (now := self._now(bug, failure)) or (now.is_minor and not located.is_minor):
+                continue
+            if _is_same(now, located) if located.decisive else now.explains(located):
+                return bug
+            if now.may_explain(located):
+                possible[bug] = now
+        return max(possible, key=lambda bug: len(possible[bug].details), default=None)
+
+    def finding(self, bug: KnownBug, like: Failure) -> Finding | None:
+        """Returns a finding that shows a bug by its own case, which is reduced already."""
+        oracle = self._oracle
+        if not (failure := self._failure(bug, like)):
+            return None
+        case, inputs = failure.case, oracle.inputs(failure.case)
+        found = blame(failure, inputs, oracle, math.inf)
+        key = DedupKey.of_blamed(failure, found, features_of(case, oracle.capabilities))
+        return Finding(
+            replace(key, stored_id=bug.key.id), failure, inputs, Variant(case, (), case), blame=found
+        )
+
     def _now(self, bug: KnownBug, like: Failure) -> DedupKey | None:
         """Returns the key that a bug's case has when it runs as another failure did, or None if it passes."""
-        question = bug.stored, like.executor, str(like.target)
-        if question not in self._keys:
-            try:
-                self._keys[question] = self._blamed_again(bug, like)
-            except Unevaluable:
-                self._keys[question] = None
-        return self._keys[question]
+        question = bug.stored + f"{like.executor} {like.target} {like.symptom is Symptom.REFUSAL}".encode()
+        file = self._answers / hashlib.sha256(question).hexdigest()[:32]
+        if not file.exists():
+            key = self._blamed_again(bug, like)
+            self._answers.mkdir(exist_ok=True)
+            # Two runners may answer at once, so each stages a file of its own.
+            (staged := self._answers / secrets.token_hex(8)).write_text(json.dumps(key and key.dump()))
+            staged.replace(file)
+        return (stored := json.loads(file.read_bytes())) and DedupKey.load(stored)
 
     def _blamed_again(self, bug: KnownBug, like: Failure) -> DedupKey | None:
-        oracle, record = self._oracle, bug.record
-        inputs = oracle.inputs(record.variant.case)
-        verdict = oracle.rerun(replace(like, step=record.step), inputs)
-        if verdict.did_not_run and (like.executor, bug.key.identity.executor) == (EMULATOR, IR):
-            like = replace(like, identity=bug.key.identity)
-            verdict = oracle.rerun(like, inputs)
-        failure = verdict.failure
-        if failure is None or failure.executor != like.executor:
+        oracle = self._oracle
+        if not (failure := self._failure(bug, like)):
             return None
         if (bare := DedupKey(failure.identity)).decisive:
             return bare
-        found = blame(failure, oracle.inputs(failure.case), oracle, math.inf, brief=True)
+        try:
+            found = blame(failure, oracle.inputs(failure.case), oracle, math.inf, brief=True)
+        except Unevaluable:
+            return None
         return DedupKey.of_blamed(failure, found, features_of(failure.case, oracle.capabilities))
+
+    def _failure(self, bug: KnownBug, like: Failure) -> Failure | None:
+        oracle, record = self._oracle, bug.record
+        inputs = oracle.inputs(record.variant.case)
+        try:
+            verdict = oracle.rerun(replace(like, step=record.step), inputs)
+            if verdict.did_not_run and (like.executor, bug.key.identity.executor) == (EMULATOR, IR):
+                like = replace(like, identity=bug.key.identity)
+                verdict = oracle.rerun(like, inputs)
+        except Unevaluable:
+            return None
+        return verdict.failure if verdict.failure and verdict.failure.executor == like.executor else None
+
+
+def _goes_wrong_alike(known: DedupKey, located: DedupKey) -> bool:
+    ours, theirs = located.identity, known.identity
+    if theirs.kind is not ours.kind and not (theirs.is_miscompile and ours.is_miscompile):
+        return False
+    if located.decisive:
+        return (ours.place, ours.cause) == (theirs.place, theirs.cause)
+    if not located.culprit or ours.kind is Kind.SLOW_CODE:
+        return False
+    if not known.is_current:
+        # What an earlier version stored has the pass or the message, but no operation.
+        return known.blamed == located.blamed != located.stage or ours.cause == theirs.cause != ""
+    return known.is_at_the_place_of(located) and known.first_wrong[1] == located.first_wrong[1]
 
 
 def _is_same(known: DedupKey, found: DedupKey) -> bool:

@@ -10,10 +10,11 @@ from tests.stacks.cases import COPY, copying
 from tritonfuzz.case import dtypes
 from tritonfuzz.choices import SeededChoices
 from tritonfuzz.commands.fuzz.coverage import code_features
-from tritonfuzz.executors import Build, Kind, Toolchain
-from tritonfuzz.oracle import Oracle
+from tritonfuzz.executors import Build, InputSet, Kind, Toolchain
+from tritonfuzz.oracle import DrawnInputs, Oracle
 from tritonfuzz.oracle.time_budget import TimeBudget
 from tritonfuzz.stacks import Limits, Stack, Status, Workers
+from tritonfuzz.stacks.pipeline import Alteration
 
 
 def features_of(workers, body, **options):
@@ -70,6 +71,24 @@ def test_a_routine_compile_stops_at_ir_that_was_seen_and_at_no_other(workers):
     assert status(COPY.format("x * 78")) is status(respelt, routine=False) is Status.OK
 
 
+def test_ptxas_is_spared_only_the_instructions_that_it_has_often_taken():
+    def binary(body):
+        alteration = Alteration(assembles_only_new_forms=True)
+        return workers.compile(copying(COPY.format(body)), "cuda:90", alteration=alteration).code.binary
+
+    with Workers(Stack()) as workers:
+        assert [bool(binary(f"x + {1001 + 2 * n}")) for n in range(4)] == [True, True, True, False]
+        assert binary("x ^ 1001")
+
+
+def test_an_expensive_case_gets_fewer_input_sets_but_never_one_alone(capabilities):
+    def sets(body):
+        return len(DrawnInputs(InputSet(copying(body), capabilities), SeededChoices(0), 8).batch())
+
+    assert sets(COPY.format("x")) == 8
+    assert sets("for _ in range(1000):\n    x ^= 1\n" + COPY.format("x")) == 2
+
+
 def test_forgetting_leaves_no_kernel_on_the_disk():
     with Workers(Stack()) as workers:
         workers.compile(copying(COPY.format("x * 79")), "cuda:90")
@@ -98,11 +117,11 @@ def test_the_interpreter_keeps_to_its_share_and_skips_expensive_combiners_first(
     oracle = Oracle(workers, profile)
     inputs = [oracle.inputs(case) for case in (plain, scan)]
     estimates = [oracle.executor("interpreter").cost(each.analysis, each) for each in inputs]
-    budget, choices, ran = TimeBudget(share, 1), SeededChoices(0), [0, 0]
+    budget, choices, ran = TimeBudget(1), SeededChoices(0), [0, 0]
     for turn in range(2000):
         afforded = budget.affords(estimates[turn % 2], choices)
         ran[turn % 2] += afforded
-        budget.settle(0.2, (0.01, 0.4)[turn % 2] if afforded else 0)
+        budget.settle(share * 0.2, (0.01, 0.4)[turn % 2] if afforded else 0)
     assert ran[0] * 0.01 + ran[1] * 0.4 == pytest.approx(share * 2000 * 0.2, abs=4)
     assert ran[0] > 2 * ran[1] > 0
     assert "custom combiner" in estimates[1].skip_reason and "combiner" not in estimates[0].skip_reason

@@ -40,7 +40,6 @@ def teach(guide, variants):
         name, reached = ("rich", f"feature {index}") if index % 2 else ("poor", "common")
         feedback = Feedback(
             (f"rule/{name}",),
-            frozenset(),
             frozenset(["common", reached]),
             zlib.compress(f"case {index}".encode()),
         )
@@ -63,9 +62,7 @@ def test_effort_shifts_to_what_pays_and_to_the_cases_that_reached_something(plan
 
 def test_a_rule_weighs_more_until_it_has_been_drawn(plan):
     drawn, waiting = (f"rule/{rule.name}" for rule in RULES[:2])
-    feedback = Feedback(
-        (drawn,), frozenset(), frozenset(["a"]), zlib.compress(b""), traits=frozenset([drawn])
-    )
+    feedback = Feedback((drawn,), frozenset(["a"]), zlib.compress(b""), traits=frozenset([drawn]))
     with open_store(plan.folder) as store:
         guide = Guidance(plan, store)
         for index in range(50):
@@ -187,7 +184,7 @@ def teach_lines(guide, variants, lines_of):
     for index in range(variants):
         name = "odd" if index % 2 else "even"
         packed, lines = zlib.compress(f"case {index}".encode()), lines_of(index)
-        feedback = Feedback((f"rule/{name}",), frozenset(), frozenset(), packed, lines)
+        feedback = Feedback((f"rule/{name}",), frozenset(), packed, lines)
         guide.note(index, feedback, TaskResult(feedback, seconds={"compile": 0.2}))
 
 

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Protocol
 
 from ...choices import SeededChoices
@@ -20,20 +21,21 @@ from ...lines.totals import LCOV_FILE
 from ...oracle.self_check import SelfCheck
 from ...processes import stopping_on_signals
 from ...report.summary import StackId, Summary, in_listing_order, is_from_check, write_summary
-from ...triage import FindingRecord
+from ...triage import DedupKey, FindingRecord
 from .fixes import FIXED, note_fixes
-from .guidance import Guidance
+from .guidance import UNGUIDED, Guidance
 from .indices import Indices
 from .pacing import Pacing
 from .plan import Plan, Source
 from .reached_lines import LineOptions, LineTableTask
 from .saved import saved_cases
 from .screening import Agreement
+from .shares import time_shares
 from .stored import StoredCases, StoredTask
 from .suppression import Suppression
 from .task import Feedback, SelfCheckTask, VariantOptions, VariantTask
 from .untested import why_untested
-from .variants import Guide, limited_to
+from .variants import SIBLING, Guide, limited_to
 
 _log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ _CHECKPOINT_SECONDS = 10
 _MOST_TIMELINE_POINTS = 400
 _GENERATED_BESIDE_SAVED = 0.5
 _UNSUPPRESSED = (Kind.INTERPRETER, Kind.SLOW_CODE)
-"""A variant that meets a bug of these kinds still tests the compiler, so it is never skipped for it."""
+"""A variant that meets a bug of these kinds, or a harmless race, still tests the compiler."""
 
 
 class CampaignListener(Protocol):
@@ -114,7 +116,6 @@ class _Campaign:
             plan.kernels,
             plan.inputs,
             plan.guidance,
-            plan.triage,
             plan.lines,
             plan.languages,
             plan.undocumented,
@@ -180,13 +181,12 @@ class _Campaign:
         guide = self._guidance.guide(index, choices) if plan.guidance else Guide()
         if self._saved and not guide.parent and not (generates and choices.chance(_GENERATED_BESIDE_SAVED)):
             guide = Guide(guide.factors, choices.pick(self._saved))
-        keys = (
-            each.key
-            for each in self._store.findings.values()
-            if each.key.identity.kind not in _UNSUPPRESSED and not each.facts.unfinished
-        )
-        suppressed, agreement = self._suppression.suppressed(keys), Agreement.of(self._store.counts)
-        return VariantTask(seed, index, guide, suppressed, self._options, agreement)
+        if plan.triage and index >= UNGUIDED and guide.way != SIBLING:
+            guide = replace(guide, avoided=self._suppression.avoided(SeededChoices(seed, index, "steering")))
+        engine, counts = self._engine, self._store.counts
+        findings, variants = self._store.findings.values(), counts.get("variants", 0)
+        shares = time_shares(engine.executors, engine.profile, findings, variants)
+        return VariantTask(seed, index, guide, shares, self._options, Agreement.of(counts))
 
     def record(self, task: Task[Any], result: TaskResult[Any]) -> None:
         if isinstance(task, VariantTask):
@@ -211,10 +211,18 @@ class _Campaign:
             note_fixes(feedback.fixes, self._store)
             if self._lines:
                 self._lines.add(feedback.lines)
-            if feedback.triggers is not None:
-                self._suppression.note(feedback.triggers, (each.key.identity for each in result.failures))
+        on_located = None
+        # The neighbours of a finding are meant to fail, and say nothing of other variants with their traits.
+        if feedback and task.guide.way != SIBLING:
+            on_located = partial(self._note_cause, feedback.makers, self._suppression.note(feedback.traits))
         for record in result.failures:
-            self._queue.admit(record)
+            self._queue.admit(record, on_located=on_located)
+
+    def _note_cause(self, makers: tuple[str, ...], number: int, key: DedupKey) -> None:
+        if not key.decisive:
+            self._guidance.note_cause(makers, key.broad_cause)
+        if key.identity.kind not in _UNSUPPRESSED and not key.is_minor:
+            self._suppression.note_failure(number, key.broad_cause)
 
     def _record_lines(self, options: LineOptions, result: TaskResult[list[Line] | str]) -> None:
         if not isinstance(lines := result.product, list):

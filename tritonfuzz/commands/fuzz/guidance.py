@@ -16,8 +16,6 @@ from ...engine import Store, TaskResult
 from ...generator import RULES
 from ...generator.gluon import GLUON_RULES
 from ...lines import Line
-from ...triage import FailureRecord
-from ...triage.features import listed
 from .forecast import Forecaster
 from .plan import Plan, Source
 from .siblings import Siblings
@@ -70,6 +68,8 @@ _SHARES = {"": 0.72, KEPT: 0.04, "source/bred": 0.12, NEIGHBOUR: 0.08, SPLICED: 
 """How variants are drawn. The empty name stands for a fresh draw."""
 _SHARES_IN_FOCUS = {"": 0.33, KEPT: 0.08, "source/bred": 0.29, NEIGHBOUR: 0.2, SPLICED: 0.1}
 _RULES = [f"rule/{rule.name}" for rule in (*RULES, *GLUON_RULES)]
+_LEAST_SEEDS = 0.125
+"""Mutated seeds keep this share of the variants, since they alone are like the kernels of users."""
 _SEED_PARTNERS = 0.3
 """The share of splices that take a seed, and not a second kept case."""
 
@@ -90,11 +90,6 @@ def _read_pay(stored: Mapping[str, list[float]]) -> dict[str, list[float]]:
 
 def _named(line: Line) -> str:
     return f"{_LINE}{line.file}:{line.number}"
-
-
-def _operations(feedback: Feedback, record: FailureRecord) -> list[str]:
-    """A failure with no telling message is new as far as its kernel's operations are."""
-    return [] if record.key.decisive else listed(feedback.triggers or frozenset())
 
 
 class Guidance:
@@ -131,9 +126,7 @@ class Guidance:
 
     def note(self, index: int, feedback: Feedback, result: TaskResult[Feedback]) -> Mapping[str, int]:
         """Learns from a variant, and returns the statistics to add."""
-        failures = {
-            f"{_FAILURE}{record.key.identity} {_operations(feedback, record)}" for record in result.failures
-        }
+        failures = {f"{_FAILURE}{record.key.identity}" for record in result.failures}
         new = [name for name in feedback.coverage if name not in self._counts]
         reward = _FEATURE_WORTH * self._count(feedback.coverage) ** 0.5 + _FAILURE_WORTH * self._count(
             failures
@@ -162,6 +155,12 @@ class Guidance:
         tallies = {"applied": 1, "unsupported": result.counts["unsupported"], "failed": bool(failures)}
         tallies |= {"new_features": len(new), "new_lines": new_lines}
         return {f"by/{maker}/{name}": n for maker in feedback.makers for name, n in tallies.items() if n}
+
+    def note_cause(self, makers: Iterable[str], cause: str) -> None:
+        """Rewards a failure that has no telling message, once triage has said where it goes wrong."""
+        reward = _FAILURE_WORTH * self._count({_FAILURE + cause}) * (_OUT_OF_FOCUS if self._worth else 1)
+        for maker in (_ALL, *makers):
+            self._rewards[maker][0] += reward
 
     def _note_difference(self, differs: bool | None) -> None:
         """Between two releases nearly all code differs, and the usual rewards serve best."""
@@ -227,6 +226,8 @@ class Guidance:
             return Guide()
         if finding := self._siblings.parent(choices):
             return Guide(self._factors, finding, way=SIBLING)
+        if self._plan.source is Source.ALL and not self._worth and self._are_seeds_too_few():
+            return Guide(self._factors | {"source/generated": 0})
         # Under a focus, the traits to seek are those that have come close, and not the rare ones.
         shares, forecast = (_SHARES_IN_FOCUS, None) if self._worth else (_SHARES, self._forecaster.forecast())
         weights = {way: round(100 * share * self._factors.get(way, 1)) for way, share in shares.items()}
@@ -245,6 +246,10 @@ class Guidance:
         if way == SPLICED and (self._plan.source is Source.GENERATED or not choices.chance(_SEED_PARTNERS)):
             partner = self._store.packed(self._pick(choices))
         return Guide(self._factors, parent, way=way, partner=partner)
+
+    def _are_seeds_too_few(self) -> bool:
+        counts = self._store.counts
+        return counts.get("by/source/corpus/applied", 0) < _LEAST_SEEDS * counts.get("variants", 0)
 
     def _pick(self, choices: Choices) -> int:
         ids = list(self._kept)

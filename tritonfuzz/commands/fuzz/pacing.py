@@ -11,7 +11,7 @@ from .plan import Plan
 
 _TRIAGE_SHARE = 0.4
 """The most of all runners' time that triage takes, while there are variants left to run."""
-_RECHECK_SHARE = 0.12
+_RECHECK_SHARE = 0.06
 """The most of all runners' time that goes to failures that a finding may explain."""
 _MISCOMPILES_FIRST = 4
 """A miscompile has no message, and so its finding hides other bugs more easily than a crash's does."""

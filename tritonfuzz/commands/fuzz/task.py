@@ -1,7 +1,7 @@
 """A runner's work on one variant: draw it, run it, and say what it reached."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,15 +18,14 @@ from ...oracle.self_check import SelfCheck, quick_self_check
 from ...oracle.time_budget import TimeBudget
 from ...reference import has_large_grid
 from ...triage import FailureRecord
-from ...triage.features import features
 from .coverage import code_features
 from .fixes import Fix, FixNamer
 from .plan import Source
 from .reached_lines import LineOptions, RunnerLines
 from .screening import Agreement, Screen
-from .suppression import SKIPPED_SHARE
 from .variants import MOST_STATEMENTS, Drawn, Guide, draw, limited_to, pack
 
+_ASSEMBLED_SHARE = 0.15
 _AUDIT_SHARE = 0.01
 _AUDIT_BATCH_SECONDS = 12
 """JAX takes seconds to start and holds hundreds of megabytes, so it works in batches, once one is earned."""
@@ -38,8 +37,6 @@ class Feedback:
 
     makers: tuple[str, ...]
     """As in `Drawn`."""
-    triggers: frozenset[str] | None
-    """The features of its source, if anything needs them."""
     coverage: frozenset[str]
     """The features of its compiled code."""
     packed: bytes
@@ -61,7 +58,6 @@ class VariantOptions:
     kernels: tuple[str, ...]
     inputs: int
     keeps_cases: bool
-    reads_triggers: bool
     lines: LineOptions | None = None
     languages: frozenset[Language] = frozenset(Language)
     undocumented: bool = False
@@ -75,8 +71,8 @@ class VariantTask(Task[Feedback]):
     seed: int
     index: int
     guide: Guide
-    suppressed: tuple[frozenset[str], ...]
-    """The triggers of bugs that are understood. Most variants that hold one are skipped."""
+    shares: Mapping[str, float]
+    """The share of the compile time that each limited executor may take now."""
     options: VariantOptions
     agreement: Agreement = Agreement()  # noqa: RUF009
 
@@ -92,13 +88,13 @@ class VariantTask(Task[Feedback]):
         drawn = draw(choices, options.source, capabilities, options.kernels, self.guide)
         with result.surviving(str(self), drawn.variant):
             own = context.oracle.inputs(drawn.variant.case, drawn.evaluation)
-            triggers = features(own.case, own.analysis) if options.reads_triggers or self.suppressed else None
+            is_avoided = self.guide.avoids(drawn.traits)
             result.seconds["generate"] += time.process_time() - started
-            if triggers and self._is_suppressed(triggers):
+            if is_avoided:
                 result.counts["steered"] += 1
                 return
             state = context.state(_RunnerState)
-            policy = Policy(thrift=Thrift(choices, state.budgets))
+            policy = Policy(thrift=Thrift(choices, state.budgets, 1 if base else _ASSEMBLED_SHARE))
             inputs, oracle, compared = DrawnInputs(own, choices, options.inputs), context.oracle, None
             with context.state(RunnerLines).recording(options.lines, self.index) as lines:
                 if base:
@@ -106,9 +102,9 @@ class VariantTask(Task[Feedback]):
                         drawn.variant, policy, inputs, self.agreement, options.skips_identical
                     )
                 ran = compared.head if compared else run_case(drawn.variant, oracle, policy, inputs)
-            state.settle_budgets()
+            state.settle_budgets(self.shares)
             result.counts["audited"] += state.audit(drawn.variant)
-            self._report(drawn, triggers, ran, lines, context, result)
+            self._report(drawn, ran, lines, context, result)
             if compared:
                 self._report_comparison(drawn, compared, context, result)
 
@@ -128,14 +124,9 @@ class VariantTask(Task[Feedback]):
     def _may_grow(self, variant: Variant) -> bool:
         return self.options.keeps_cases and len(variant.case.program.statements) <= MOST_STATEMENTS
 
-    def _is_suppressed(self, triggers: frozenset[str]) -> bool:
-        dice = SeededChoices(self.seed, self.index, "steering")
-        return any(trigger <= triggers for trigger in self.suppressed) and dice.chance(SKIPPED_SHARE)
-
     def _report(
         self,
         drawn: Drawn,
-        triggers: frozenset[str] | None,
         ran: CaseResult,
         lines: Sequence[Line],
         context: WorkerContext,
@@ -152,7 +143,7 @@ class VariantTask(Task[Feedback]):
             else b""
         )
         state.covered |= coverage
-        result.product = Feedback(drawn.makers, triggers, coverage, packed, lines, drawn.traits)
+        result.product = Feedback(drawn.makers, coverage, packed, lines, drawn.traits)
         # Were others to skip this IR before the result had arrived, a kill could lose a failure.
         mark_seen = context.oracle.workers.mark_seen
         context.after_delivery += [partial(mark_seen, code.digest) for code in ran.code if code.digest]
@@ -163,17 +154,17 @@ class _RunnerState:
 
     def __init__(self, context: WorkerContext) -> None:
         self._toolchain, self._jobs = context.oracle.toolchain, context.options.jobs
-        shares = {each.name: each.time_share(context.profile) for each in context.oracle.executors}
-        self.budgets = {name: TimeBudget(share, self._jobs) for name, share in shares.items() if share}
+        limited = (each.name for each in context.oracle.executors if each.time_share(context.profile))
+        self.budgets = {name: TimeBudget(self._jobs) for name in limited}
         self.covered: set[str] = set()
         # One runner audits for its whole machine.
         self._cross_check = CrossCheck(context.capabilities) if context.number == 0 else None
         self._started, self._audit_seconds, self._auditing = time.time(), 0.0, False
 
-    def settle_budgets(self) -> None:
+    def settle_budgets(self, shares: Mapping[str, float]) -> None:
         spent = self._toolchain.cpu_seconds
         for name, budget in self.budgets.items():
-            budget.settle(spent[COMPILE], spent[name])
+            budget.settle(shares[name] * spent[COMPILE], spent[name])
 
     def audit(self, variant: Variant) -> bool:
         """Holds the reference to JAX on this variant if the time has been earned, and says if it did."""

@@ -54,6 +54,11 @@ class Guide:
     """The packed case that the parent is spliced with, instead of a seed."""
     forecast: Forecast | None = None
     """If there is one, several kernels are generated, and the one that promises most is taken."""
+    avoided: tuple[frozenset[str], ...] = ()
+    """The triggers of failures that have been seen often. A variant with all the traits of one is not run."""
+
+    def avoids(self, traits: frozenset[str]) -> bool:
+        return any(trigger <= traits for trigger in self.avoided)
 
     def factor(self, maker: str) -> float:
         return self.factors.get(maker, 1)
@@ -142,7 +147,11 @@ def _generated(choices: Choices, capabilities: Capabilities, guide: Guide) -> tu
     if not (forecast := guide.forecast):
         return candidate()
     count = _CANDIDATES[Language.GLUON if in_gluon else Language.TL]
-    return max((candidate() for _ in range(count)), key=lambda each: forecast.score(traits_of(*each)))
+
+    def promise(each: tuple[Case, list[str]]) -> float:
+        return 0 if guide.avoids(traits := traits_of(*each)) else forecast.score(traits)
+
+    return max((candidate() for _ in range(count)), key=promise)
 
 
 def _composed(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ...emulator.races import Missing
+from ...stacks.pipeline import EMULATED_CODE, Alteration
 from ..blame import Blame, without_folders
 from ..build import Build
 from ..executor import Effort, Executor, Level
@@ -41,6 +42,10 @@ class CompiledCodeExecutor(Executor):
     def rerun(self, failure: Failure, inputs: InputSet, effort: Effort) -> Verdict:
         if effort.stop_after is None:
             return super().rerun(failure, inputs, effort)
+        if effort.stop_after == EMULATED_CODE:
+            ending = Alteration(ends_at_emulated_code=True)
+            build = replace(self.build(inputs.case, failure.target), alteration=ending)
+            return self._obstacle(build) or self.run(build, [inputs], effort)
         if run := wrong_after(effort.stop_after, self.build(inputs.case, failure.target), inputs):
             return Verdict.failed(replace(failure, case=inputs.case, mismatch=run.mismatch))
         return Verdict(Result.UNCHECKED)

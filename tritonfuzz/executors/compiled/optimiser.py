@@ -11,7 +11,7 @@ from .levels import IrLevel
 from .listings import listings
 from .lowering import faulting_operation, poisoning_operation
 
-WITHOUT_OPTIMISER = Alteration(environment={"DISABLE_LLVM_OPT": "1"}, ends_at_llvm_ir=True)
+WITHOUT_OPTIMISER = Alteration(environment={"DISABLE_LLVM_OPT": "1"}, ends_at_emulated_code=True)
 _UNLESS = "unless the lowering gives it undefined behaviour"
 
 

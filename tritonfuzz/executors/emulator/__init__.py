@@ -12,7 +12,7 @@ from ..build import Build
 from ..compiled import CompiledCodeExecutor
 from ..compiled.instructions import emulated_code
 from ..device import HANG
-from ..executor import Effort
+from ..executor import Effort, TimeShare
 from ..failure import EMULATOR, FALSE_ALIGNMENT, Failure, Identity, Result, Symptom, Verdict
 from ..inputs import InputSet
 from .launching import EmulatedKernel, EmulatedRun
@@ -27,6 +27,7 @@ SAMPLED = f"{EMULATOR}/sampled"
 
 _ROUTINE_WORK, _THOROUGH_WORK = 200_000, 2_000_000
 """The budgets for one input set, in the units of `WorkBudget`: about a second, and about ten."""
+_SHARE_BESIDE_A_DEVICE = TimeShare(0.08, 0.25)
 _OTHER_JUNK, _ZEROS = Schedule(junk=0xFF), Schedule(junk=0)
 _NEEDS_ZEROS = ", unless memory that was never written holds zeros"
 
@@ -45,6 +46,12 @@ class EmulatorExecutor(CompiledCodeExecutor):
     @classmethod
     def where(cls, profile: Profile, target: Target | None) -> str:
         return f"by emulating the {emulated_code(target)} for {target}"
+
+    @classmethod
+    def time_share(cls, profile: Profile) -> TimeShare | None:
+        """It is limited only where a device checks every result, which leaves it the races."""
+        is_second = profile.device and list(profile.targets) == [profile.device.target]
+        return _SHARE_BESIDE_A_DEVICE if is_second else None
 
     def execute(self, build: Build, inputs: Sequence[InputSet], effort: Effort) -> Verdict:
         """A failure that shows no harm is the verdict only if no input set has a graver one."""

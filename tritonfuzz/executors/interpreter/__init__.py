@@ -11,7 +11,7 @@ from ...stacks import Outcome, Profile, Status, Target, Workers
 from ..blame import Blame, Culprit
 from ..build import Build, Toolchain
 from ..diagnosis import generalise
-from ..executor import Cost, Effort, Executor, Level
+from ..executor import Cost, Effort, Executor, Level, TimeShare
 from ..failure import INTERPRETER, Failure, Identity, Result, Stage, Symptom, Verdict
 from ..inputs import InputSet, judge_memories
 from ..source_probes import first_wrong_expression, first_wrong_rank
@@ -28,7 +28,7 @@ _NOT_INTERPRETED = re.compile(
     r"|^(?!TypeError: ufunc).*([Uu]nsupported|not supported)"
 )
 """These are the interpreter's own refusals. NumPy's are crashes."""
-_SHARE_BESIDE_A_DEVICE, _SHARE_ALONE = 0.12, 0.4
+_SHARE_BESIDE_A_DEVICE, _SHARE_ALONE = TimeShare(0.03, 0.12), TimeShare(0.08, 0.4)
 _PROBED_SLOWDOWN = 4
 
 
@@ -52,7 +52,7 @@ class InterpreterExecutor(Executor):
         return f"in the interpreter, with NumPy {profile.versions['NumPy']}"
 
     @classmethod
-    def time_share(cls, profile: Profile) -> float:
+    def time_share(cls, profile: Profile) -> TimeShare:
         return _SHARE_BESIDE_A_DEVICE if profile.device else _SHARE_ALONE
 
     def cost(self, analysis: Analysis, inputs: InputSet) -> Cost:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from ...case import Case
 from ...choices import SeededChoices
 from ...costs import Compiled, Gap, Inspector
+from ...costs.inspector import is_readable
 from ...costs.siblings import drawn_steps, reparsed, simplifying_steps, slow_form, steps_like
 from ...costs.ttgir import Module
 from ...mutations import Mutation
@@ -57,9 +58,11 @@ class SlowCodeSearch:
         the number of siblings to expect.
         """
         case, target, code = build.case, build.target, build.code
-        compiled = self.inspector.compiled(case, target, code) if code else None
-        if code is None or compiled is None:
+        if code is None or not is_readable(case, code):
             return None
+        # Spills are read from the binary, so code without one must never be compared with a sibling's.
+        is_whole = not (build.alteration and build.alteration.assembles_only_new_forms and not code.binary)
+        compiled = (is_whole and self.inspector.compiled(case, target, code)) or Compiled(code)
         if compiled.crosswise and (failure := self.compare(case, target).verdict.failure):
             return failure
         dice = SeededChoices(case.program.text, len(code.assembly), "slow")

@@ -19,6 +19,7 @@ import triton
 from triton.backends.compiler import GPUTarget
 
 from . import cache, forks
+from .assembling import assembled_if_new
 from .front_end_errors import internal_error
 from .generic import generic_form, generic_forms, parsed
 from .kernels import avoid_torch, describe_error, load_kernel, mark_stage, pointer_arguments
@@ -41,8 +42,8 @@ _job = SimpleNamespace(target=None, accepted=False, request={}, digest=b"", sour
 _internal: dict[str, str] = {}
 """What the reply says of an internal error of the front end, if the present job has met one."""
 
-_AMD_BACK_END = {"amdgcn": "", "hsaco": b""}
-"""Its stages, with what stands for the product of one that is left out."""
+_BELOW_THE_EMULATOR = {"cubin": b"", "amdgcn": "", "hsaco": b""}
+"""Those stages, with what stands for the product of one that is left out."""
 
 
 class _FrontEndDone(BaseException):
@@ -106,20 +107,22 @@ def _watch_stages() -> None:
                 raise _FrontEndDone(str(module))
             _job.accepted = True
             mark_stage(name)
-            note_stage(_job.request.get("alteration"), name, module)
-            if name in _AMD_BACK_END and (_job.request.get("alteration") or {}).get("ends_at_llvm_ir"):
+            note_stage(alteration := _job.request.get("alteration") or {}, name, module)
+            if name in _BELOW_THE_EMULATOR and alteration.get("ends_at_emulated_code"):
                 rest[0].setdefault("name", "kernel")  # The metadata would get it from the assembly.
-                return _AMD_BACK_END[name]
+                return _BELOW_THE_EMULATOR[name]
+            if name == "cubin" and alteration.get("assembles_only_new_forms"):
+                return assembled_if_new(module, _job.request, lambda: stage(module, *rest))
             made = stage(module, *rest)
-            if name == "ttgir" and (text := (_job.request.get("alteration") or {}).get("ttgir")):
+            if name == "ttgir" and (text := alteration.get("ttgir")):
                 made = _in_place_of(made, text)
             if name == "ttgir" and _job.request.get("routine"):
                 _stop_if_seen(made)
             if name == "ttgir":  # The next stage lowers this very module in place.
                 _job.generic = _printed(lambda: generic_form(made, made.context))
-                if (_job.request.get("alteration") or {}).get("ends_at_ttgir"):
+                if alteration.get("ends_at_ttgir"):
                     raise _Optimised
-            return with_insertions(_job.request.get("alteration"), made) if name == "ptx" else made
+            return with_insertions(alteration, made) if name == "ptx" else made
 
         return run
 
