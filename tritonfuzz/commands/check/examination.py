@@ -1,7 +1,6 @@
 """One launch of a user's kernel, through the reference and then the executors."""
 
 import ast
-from functools import partial
 from math import prod
 
 from ...case import Case, Site
@@ -11,17 +10,15 @@ from ...executors import Level, Result, executor_class
 from ...executors.failure import COMPILE, EMULATOR, INTERPRETER
 from ...mutations import Variant
 from ...oracle import Inputs, Policy, run_case
-from ...reduce.passes.cutting import full_grid, is_unlaunched, without_launch
+from ...reduce.passes.cutting import is_unlaunched, without_launch
 from ...reference import (
     Analysis,
-    Evaluation,
     Invalid,
     MayNotEnd,
     MustCooperate,
     TooLong,
     Unevaluable,
     analyse,
-    evaluate,
 )
 from ...reference.edge_hints import edge_hints, waiving, without_hints
 from ...triage import FailureRecord
@@ -29,15 +26,7 @@ from .differential import compare_variants
 from .kernel_bugs.hints import by_statement, take_harm
 from .mistakes import Blamer
 from .roles import redrawn, with_blank_inputs_filled, with_exact_floats, with_roles
-from .sizing import (
-    Extent,
-    elements,
-    evaluate_sample,
-    first_programs,
-    is_evaluable,
-    narrowed,
-    piece_of,
-)
+from .sizing import LaunchSample, elements, evaluate_sample, first_programs, is_evaluable, narrowed
 from .work import Work
 
 FLAVOURS = (Flavour.EXACT, Flavour.EDGES, Flavour.RANDOM)
@@ -72,7 +61,7 @@ class Examination:
         analysis = None
         try:
             analysis = analyse(case, self._capabilities)
-            extent, evaluation = self._evaluate(analysis)
+            sample = self._evaluate(analysis)
         except Invalid as error:
             self._blamer.invalid(error)
             return
@@ -80,26 +69,24 @@ class Examination:
             notes.append(f"The reference cannot evaluate it: {self._blamer.explained(error)}")
             self._without_reference(error, analysis)
             return
-        case = self._case
-        if programs := extent.programs(case) if evaluation.partial else None:
-            notes.append(f"Checked in part: {len(programs):,} of its {prod(extent.grid):,} programs.")
+        case, evaluation, programs = sample.case, sample.evaluation, sample.programs
+        if programs:
+            notes.append(f"Checked in part: {len(programs):,} of its {prod(sample.extent.grid):,} programs.")
         if self._blamer.finds_fault_in(evaluation, programs):
             return
         filled = None if evaluation.checked_elements else with_blank_inputs_filled(case, evaluation)
         if filled and self._run_instead(filled, analysis, "the uninitialised memory that it reads"):
             return
-        self._blamer.find_tuning_mistakes(
-            evaluation, programs, partial(piece_of, case, analysis, (0, 0, 0), extent.piece)
-        )
-        self._run_pieces(case, analysis, extent, evaluation)
-        if extent.piece != extent.grid and not programs:
-            self._run_whole(evaluation, analysis)
+        self._blamer.find_tuning_mistakes(sample)
+        self._run_pieces(sample)
+        if not (sample.is_one_piece or programs):
+            self._run_whole(sample)
         if evaluation.opaque and self._pieces:
             calls = self._blamer.listed(evaluation.opaque)
             notes.append(f"The reference does not know {calls}, and leaves open all that depends on it.")
             self._fall_back(self._pieces[0], analyse(self._pieces[0], self._capabilities))
 
-    def _evaluate(self, analysis: Analysis) -> tuple[Extent, Evaluation]:
+    def _evaluate(self, analysis: Analysis) -> LaunchSample:
         while True:
             try:
                 return evaluate_sample(self._case, analysis)
@@ -148,16 +135,14 @@ class Examination:
 
     def _run_first_programs(self, analysis: Analysis) -> bool:
         """Programs that share locks have a meaning when they are fewer, though a sample of them has none."""
-        if not (found := first_programs(self._case, analysis)):
+        if not (part := first_programs(self._case, analysis)):
             return False
-        part, evaluation = found
-        grid, whole = full_grid(part), prod(self._case.launch.grid_size)
+        grid, whole = part.extent.grid, prod(self._case.launch.grid_size)
         self._notes[:] = [
             f"Checked in part: its {whole:,} programs signal to each other and are too many to evaluate, so "
             f"the first {prod(grid):,} ran as a launch of their own."
         ]
-        extent = Extent(grid, evaluation.steps, prod(grid), grid)
-        self._run_pieces(part, analyse(part, self._capabilities), extent, evaluation)
+        self._run_pieces(part)
         self._examined.written *= whole // prod(grid)
         self._examined.ran_whole = False
         return True
@@ -165,32 +150,27 @@ class Examination:
     def _run_instead(self, case: Case, analysis: Analysis, replaced: str) -> bool:
         """Runs the launch on other data, where its own leaves the reference nothing to check."""
         try:
-            extent, evaluation = evaluate_sample(case, analysis)
+            sample = evaluate_sample(case, analysis)
         except Unevaluable:
             return False
         self._notes.append(f"It was checked on small integers instead of {replaced}.")
-        self._run_pieces(case, analysis, extent, evaluation)
+        self._run_pieces(sample)
         self._examined.ran_whole = False
         return True
 
-    def _run_pieces(self, case: Case, analysis: Analysis, extent: Extent, evaluation: Evaluation) -> None:
+    def _run_pieces(self, sample: LaunchSample) -> None:
         work, capabilities, examined = self._work, self._capabilities, self._examined
-        programs = extent.programs(case) if evaluation.partial else None
-        examined.written = (
-            evaluation.written_elements
-            * prod(extent.grid)
-            // (len(programs) if programs else prod(extent.grid))
-        )
+        extent, evaluation, whole = sample.extent, sample.evaluation, prod(sample.extent.grid)
+        examined.written = evaluation.written_elements * whole // (len(sample.programs or ()) or whole)
         has_values = not evaluation.written_elements or bool(evaluation.checked_elements)
         edges = (error.program_id for error in self._edge_hints.values() if error.program_id)
         for first in extent.corners_with(edges):
-            piece = piece_of(case, analysis, first, extent.piece)
-            self._pieces.append(piece := with_roles(piece, evaluate(piece, capabilities), capabilities))
+            self._pieces.append(piece := with_roles(*sample.piece_at(first), capabilities))
             if not any(first):
                 wanted = [e for e in work.oracle.executors if self._seeks_slow_code or not e.advisory]
                 inputs = input_sets(piece, FLAVOURS, work, sample_further=True)
                 ran = work.run(piece, [each.name for each in wanted], inputs)
-                work.note_extent(ran, is_whole=extent.piece == extent.grid)
+                work.note_extent(ran, is_whole=sample.is_one_piece)
                 has_values |= any(each.evaluation.checked_elements for each in inputs.batch())
                 examined.sought_slow_code = any(each.advisory for each in wanted)
                 self._compiled |= piece.program is self._case.program
@@ -233,17 +213,17 @@ class Examination:
                 work.counts.update(ran.counts)
                 work.result.failures += [FailureRecord.of(each) for each in ran.failures]
 
-    def _run_whole(self, evaluation: Evaluation, analysis: Analysis) -> None:
+    def _run_whole(self, sample: LaunchSample) -> None:
         """Only a device is fast enough for all of a launch."""
         work, case = self._work, self._case
         if devices := [name for name in self._still_running() if executor_class(name).needs_device]:
-            inputs = Inputs(work.oracle.inputs(case, evaluation))
+            inputs = Inputs(work.oracle.inputs(case, sample.evaluation))
             ran = run_case(Variant(case, (), case), work.oracle, Policy([COMPILE, *devices]), inputs)
             self._compiled = True
             work.counts.update(ran.counts)
             work.note_extent(ran, is_whole=True)
             for failure in ran.failures:
-                failure = narrowed(failure, case, analysis, work.oracle)
+                failure = narrowed(failure, case, sample.analysis, work.oracle)
                 work.result.failures.append(FailureRecord.of(failure))
 
     def _fall_back(self, case: Case, analysis: Analysis | None) -> None:

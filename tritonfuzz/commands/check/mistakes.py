@@ -1,7 +1,7 @@
 """Explaining the undefined behaviour that the reference finds in a kernel, in its author's terms."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -37,7 +37,7 @@ from .kernel_bugs.advice import Adviser
 from .kernel_bugs.reruns import rerun_mistakes, updated_buffers
 from .kernel_bugs.spills import spills
 from .kernel_bugs.unwritten import unwritten_outputs
-from .sizing import walk_order, walk_steps
+from .sizing import LaunchSample, walk_order, walk_steps
 from .work import Work
 
 _TRACED = 8
@@ -148,19 +148,18 @@ class Blamer:
                 again = raised
         return isinstance(again, Invalid) and (again.mistake, again.site) == (error.mistake, error.site)
 
-    def find_tuning_mistakes(
-        self, evaluation: Evaluation, programs: list[ProgramId] | None, first_piece: Callable[[], Case]
-    ) -> None:
+    def find_tuning_mistakes(self, sample: LaunchSample) -> None:
         """Looks for mistakes that only an autotuner brings out, in a launch that is valid by itself."""
         case, captured, capabilities = self._case, self._captured, self._work.capabilities
         if not (tuner := captured.tuner):
             return
         others = [captured.case, *captured.configurations]
+        evaluation, programs = sample.evaluation, sample.programs
         found = list(unwritten_outputs(case, evaluation, others, capabilities, programs))
         if tuner.reruns(case) and updated_buffers(case, evaluation):
             with suppress(Unevaluable):
                 # What atomics leave is open in a sample of programs, but not in a launch of those alone.
-                whole = first_piece() if programs else case
+                whole = sample.piece_at((0, 0, 0))[0] if programs else case
                 result = evaluate(whole, capabilities) if programs else evaluation
                 found += rerun_mistakes(whole, result, tuner, capabilities)
         for each in found:

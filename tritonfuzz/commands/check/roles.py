@@ -32,7 +32,7 @@ def with_roles(case: Case, evaluation: Evaluation, capabilities: Capabilities) -
 
     floats = any(b.dtype.is_float and b.role in (Role.INPUT, Role.BOTH) for b in case.launch.buffers.values())
     domains = _FLOAT_DOMAINS if floats else _FLOAT_DOMAINS[:1]
-    return max((with_domains(case, domain) for domain in domains), key=checked_elements)
+    return max((_with_zeros_kept(_with_domains(case, domain)) for domain in domains), key=checked_elements)
 
 
 def _with_role(buffer: Buffer, evaluation: Evaluation) -> Buffer:
@@ -67,13 +67,23 @@ def _controlling_buffers(case: Case, capabilities: Capabilities) -> Iterator[Buf
     return (b for b in given if b.name in retyped or not (blind or is_blind_to(b)))
 
 
-def with_domains(case: Case, floats: Domain = _FLOAT_DOMAINS[0], *, keeps_zeros: bool = True) -> Case:
-    """With `keeps_zeros`, a zeroed accumulator stays zero, since the kernel may count on its start."""
+def _zeroed_accumulators(case: Case) -> list[Buffer]:
+    """The float buffers that start as zeros and may be updated. The kernel may count on that start."""
+    floats = (buffer for buffer in case.launch.buffers.values() if buffer.dtype.is_float and buffer.writable)
+    with np.errstate(invalid="ignore"):
+        return [buffer for buffer in floats if buffer.data is not None and not (buffer.data != 0).any()]
+
+
+def _with_zeros_kept(case: Case) -> Case:
+    return case.with_arguments(*(replace(b, domain=Domain(0, 0)) for b in _zeroed_accumulators(case)))
+
+
+def _with_domains(case: Case, floats: Domain) -> Case:
     given = (buffer for buffer in case.launch.buffers.values() if buffer.data is not None and buffer.span)
-    return case.with_arguments(*(replace(b, domain=_domain(b, floats, keeps_zeros)) for b in given))
+    return case.with_arguments(*(replace(b, domain=_domain(b, floats)) for b in given))
 
 
-def _domain(buffer: Buffer, floats: Domain, keeps_zeros: bool) -> Domain:
+def _domain(buffer: Buffer, floats: Domain) -> Domain:
     """Integers keep their range, and floats their sign, since a kernel may count on either."""
     assert buffer.data is not None
     if not buffer.dtype.is_float:
@@ -82,8 +92,6 @@ def _domain(buffer: Buffer, floats: Domain, keeps_zeros: bool) -> Domain:
         return Domain(low, high if low < high or buffer.writable else min(high + 3, buffer.dtype.max))
     with np.errstate(invalid="ignore"):
         values = buffer.data.astype(np.float64)
-        if keeps_zeros and buffer.writable and not values.any():
-            return Domain(0, 0)
         varied, positive, negative = values.min() < values.max(), (values > 0).all(), (values < 0).all()
     if varied and positive:
         return Domain(0.5, floats.high, tuple(v for v in (0.5, 1, 2, 4) if v <= floats.high))
@@ -106,10 +114,15 @@ def _has_inputs(case: Case) -> bool:
     return any(buffer.role in (Role.INPUT, Role.BOTH) for buffer in case.launch.buffers.values())
 
 
-def with_exact_floats(case: Case, *, keeps_zeros: bool = True) -> Case:
+def with_all_floats_exact(case: Case) -> Case:
     """Puts small integers into each float buffer, so that no branch depends on a rounded value."""
-    drawn = draw_inputs(with_domains(case, keeps_zeros=keeps_zeros), SeededChoices("exact"))
+    drawn = draw_inputs(_with_domains(case, _FLOAT_DOMAINS[0]), SeededChoices("exact"))
     return case.with_arguments(*(b for b in drawn.launch.buffers.values() if b.dtype.is_float))
+
+
+def with_exact_floats(case: Case) -> Case:
+    """Likewise, but a zeroed accumulator keeps its start."""
+    return with_all_floats_exact(case).with_arguments(*_zeroed_accumulators(case))
 
 
 def with_blank_inputs_filled(case: Case, evaluation: Evaluation) -> Case | None:

@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 
 from ...case import Case
@@ -96,6 +97,31 @@ class Extent:
         return sorted({*sample_programs(case.launch, self.sampled), *pieces})
 
 
+@dataclass(frozen=True)
+class LaunchSample:
+    """A launch, and what the reference makes of as many of its programs as it can afford."""
+
+    case: Case
+    analysis: Analysis
+    extent: Extent
+    evaluation: Evaluation
+
+    @cached_property
+    def programs(self) -> list[ProgramId] | None:
+        """Those that were evaluated, or None for all."""
+        return self.extent.programs(self.case) if self.evaluation.partial else None
+
+    @property
+    def is_one_piece(self) -> bool:
+        return self.extent.piece == self.extent.grid
+
+    def piece_at(self, first: Point) -> tuple[Case, Evaluation]:
+        """Returns a piece as a launch of its own, and its evaluation from before its buffers were cut."""
+        if self.is_one_piece and not self.programs:
+            return without_idle_memory(self.case, self.evaluation), self.evaluation
+        return _piece_of(self.case, self.analysis, first, self.extent.piece)
+
+
 def _steps_each(case: Case, analysis: Analysis, most: int) -> int:
     """The statements of one program when the first two are a launch of their own, or 0 if they need more."""
     pair = _box(full_grid(case), 2)
@@ -105,7 +131,7 @@ def _steps_each(case: Case, analysis: Analysis, most: int) -> int:
     return 0
 
 
-def first_programs(case: Case, analysis: Analysis) -> tuple[Case, Evaluation] | None:
+def first_programs(case: Case, analysis: Analysis) -> LaunchSample | None:
     """Returns a piece of a launch whose programs cooperate, if that piece is a valid launch by itself."""
     step_cost = _step_cost(case, analysis)
     if each := _steps_each(case, analysis, _steps(step_cost)):
@@ -114,7 +140,9 @@ def first_programs(case: Case, analysis: Analysis) -> tuple[Case, Evaluation] | 
             # Each schedule costs as much as the buffers are large, so they are cut after the first.
             part = part_of_grid(case, analysis, (0, 0, 0), sizes)
             piece = without_idle_memory(part, evaluate(part, analysis.capabilities, schedules=1))
-            return piece, evaluate(piece, analysis.capabilities)
+            evaluation = evaluate(piece, analysis.capabilities)
+            extent = Extent(sizes, evaluation.steps, prod(sizes), sizes)
+            return LaunchSample(piece, analyse(piece, analysis.capabilities), extent, evaluation)
     return None
 
 
@@ -149,33 +177,39 @@ def walk_steps(case: Case, capabilities: Capabilities) -> int:
     return _LEAST_STEPS
 
 
-def _step_cost(case: Case, analysis: Analysis) -> int:
+def largest_tile(case: Case, analysis: Analysis) -> int:
     tiles = (analysis.tile(node) for node in case.program.nodes if isinstance(node, ast.expr))
-    return _STATEMENT_COST + max((tile.size for tile in tiles if tile), default=1)
+    return max((tile.size for tile in tiles if tile), default=1)
+
+
+def _step_cost(case: Case, analysis: Analysis) -> int:
+    return _STATEMENT_COST + largest_tile(case, analysis)
 
 
 def _steps(step_cost: int) -> int:
     return max(MOST_WORK // step_cost, _LEAST_STEPS)
 
 
-def evaluate_sample(case: Case, analysis: Analysis) -> tuple[Extent, Evaluation]:
+def evaluate_sample(case: Case, analysis: Analysis) -> LaunchSample:
     """Fewer programs are taken where later ones turn out longer than the first."""
     extent = Extent.of(case, analysis)
     while True:
         try:
-            return extent, evaluate(
+            evaluation = evaluate(
                 case, analysis.capabilities, programs=extent.programs(case), steps=2 * extent.steps
             )
+            return LaunchSample(case, analysis, extent, evaluation)
         except TooLong:
             if extent.sampled <= 1:
                 raise
             extent = replace(extent, sampled=max(1, extent.sampled // 4), piece=(1, 1, 1))
 
 
-def piece_of(case: Case, analysis: Analysis, first: Point, sizes: Point) -> Case:
+def _piece_of(case: Case, analysis: Analysis, first: Point, sizes: Point) -> tuple[Case, Evaluation]:
     """Returns a box of programs as a launch of its own. Raises `Unevaluable` if it has no meaning."""
     part = part_of_grid(case, analysis, first, sizes)
-    return without_idle_memory(part, evaluate(part, analysis.capabilities), moving=any(first))
+    evaluation = evaluate(part, analysis.capabilities)
+    return without_idle_memory(part, evaluation, moving=any(first)), evaluation
 
 
 def lightened(piece: Case, capabilities: Capabilities) -> Case:
@@ -199,7 +233,7 @@ def narrowed(failure: Failure, case: Case, analysis: Analysis, oracle: Oracle) -
     while True:
         for half in _halves(*box):
             with suppress(Unevaluable):
-                piece = piece_of(case, analysis, *half)
+                piece, _ = _piece_of(case, analysis, *half)
                 again = oracle.rerun(failure, oracle.inputs(piece)).failure
                 if again and again.identity == failure.identity:
                     failure, box = again, half

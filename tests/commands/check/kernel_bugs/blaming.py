@@ -10,7 +10,7 @@ from tests.commands.check.launches import holding
 from tritonfuzz.capture import Captured, Place
 from tritonfuzz.case import Buffer, Case, Constexpr, Launch, Program, Role, Scalar, dtypes, site_of
 from tritonfuzz.commands.check.mistakes import Blamer
-from tritonfuzz.commands.check.sizing import evaluate_sample, is_evaluable, piece_of
+from tritonfuzz.commands.check.sizing import evaluate_sample, is_evaluable
 from tritonfuzz.commands.check.work import CheckProduct
 from tritonfuzz.reference import Capabilities, Invalid, Unevaluable, analyse
 
@@ -58,17 +58,14 @@ def blamed(case, **fields):
         if not is_evaluable(case):
             raise Unevaluable
         analysis = analyse(case, CAPABILITIES)
-        extent, evaluation = evaluate_sample(case, analysis)
+        sample = evaluate_sample(case, analysis)
     except Invalid as error:
         blamer.invalid(error)
     except Unevaluable:
         blamer.finds_overrun()
     else:
-        programs = extent.programs(case)
-        if not blamer.finds_fault_in(evaluation, programs):
-            blamer.find_tuning_mistakes(
-                evaluation, programs, lambda: piece_of(case, analysis, (0, 0, 0), extent.piece)
-            )
+        if not blamer.finds_fault_in(sample.evaluation, sample.programs):
+            blamer.find_tuning_mistakes(sample)
     return product
 
 

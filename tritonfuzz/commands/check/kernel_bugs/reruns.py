@@ -10,7 +10,7 @@ from ....capture import Tuner
 from ....case import Array, Case, DType, Site
 from ....case.flow import called_name
 from ....reference import Capabilities, Evaluation, Expected, Invalid, Unevaluable, evaluate
-from ..roles import with_exact_floats
+from ..roles import with_all_floats_exact
 from .accesses import parameter_of, parameters_into, writers
 
 _ULPS = 4
@@ -67,7 +67,7 @@ def _not_idempotent(
     if not changed:
         # Zeros, or a constant, may hide an update.
         try:
-            redrawn = with_exact_floats(case, keeps_zeros=False)
+            redrawn = with_all_floats_exact(case)
             changed = _changed_by_rerun(redrawn, evaluate(redrawn, capabilities), name, capabilities)
         except Unevaluable:
             return
