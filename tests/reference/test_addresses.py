@@ -64,6 +64,12 @@ def test_an_address_survives_a_trip_through_memory():
     assert exactly(result(f"tl.load(tl.load(table + 3 - i).to({POINTER}))", stored)) == [13, 12, 11, 10]
 
 
+def test_a_number_that_is_never_accessed_as_a_pointer_comes_back_from_one():
+    foreign = f"p = (i.to(tl.int64) + 2**44).to({POINTER})"
+    chosen = "tl.where(i > 1, p + 1, p).to(tl.pointer_type(tl.int8)).to(tl.int64) - 2**44"
+    assert exactly(result(chosen, foreign)) == [0, 1, 6, 7]
+
+
 def test_an_address_that_is_partly_overwritten_is_lost():
     stored = (
         f"tl.store(table + i, a)\ntl.debug_barrier()\ntl.store(table.to({POINTER}), a.to(tl.int32).min() * 0)"

@@ -117,3 +117,26 @@ def test_thread_counts_follow_the_launch_and_a_processors_number_is_open(vendor,
     out = evaluation.outputs["out"]
     assert out.values[:2].tolist() == [8, threads] and undefined(out) == [False, False, True]
     assert not evaluation.opaque
+
+
+def test_a_users_descriptor_may_read_rows_that_overlap_but_not_write_them():
+    made = "d = tl.make_tensor_descriptor(x, [2, 12], [4, 1], [2, 4])\nv = d.load([0, 8])\n"
+
+    def evaluated(rest, origin):
+        case = kernel(
+            made + rest, x=updated(np.arange(16, dtype=np.float32)), out=updated(np.zeros(1, np.float32))
+        )
+        return evaluate(replace(case, origin=origin), Capabilities())
+
+    assert evaluated("tl.store(out, tl.sum(v))", "captured").outputs["out"].values == sum(range(8, 16))
+    for rest, origin in (("d.store([0, 0], v)", "captured"), ("", "generated")):
+        with pytest.raises(Invalid, match="overlap"):
+            evaluated(rest, origin)
+
+
+def test_a_users_static_assertion_that_the_reference_cannot_decide_is_left_to_triton():
+    body = "SHAPE: tl.constexpr = (2, 4)\ntl.static_assert(SHAPE.type == tl.core.constexpr_type((2, 4)))"
+    case = kernel(f"{body}\ntl.store(out, SHAPE[1])", out=updated(np.zeros(1, np.int32)))
+    assert evaluate(replace(case, origin="captured"), Capabilities()).outputs["out"].values == 4
+    with pytest.raises(Unknown, match="tuple of constants"):
+        evaluate(case, Capabilities())

@@ -26,6 +26,7 @@ from ..case import (
     dtypes,
     site_of,
 )
+from ..case.flow import may_be_read
 from ..stacks import Target
 from ..stacks.process import Message
 from ..stacks.worker.capture.skips import CannotCapture
@@ -69,15 +70,19 @@ def case_of(name: str, described: Message, source: BundledSource, memory: Captur
     given = {argument.name for argument in arguments}
     arguments += [buffer for buffer in memory.buffers if buffer.name not in given]
     launch = Launch(tuple(arguments), tuple(described["grid"]), described["options"])
-    if described["follows_addresses"] and (holder := _holder_of_addresses(launch)):
-        raise CannotCapture(f"{holder} holds an address of memory that no torch tensor holds")
     target = described["written_for"] or described.get("asked_target")
-    return Case(source.program, launch, f"captured:{name}", str(Target(*target)) if target else "")
+    case = Case(source.program, launch, f"captured:{name}", str(Target(*target)) if target else "")
+    if described["follows_addresses"] and (holder := _holder_of_addresses(case)):
+        raise CannotCapture(f"{holder} holds an address of memory that no torch tensor holds")
+    return case
 
 
-def _holder_of_addresses(launch: Launch) -> str | None:
+def _holder_of_addresses(case: Case) -> str | None:
+    """An output may start with anything, so only what the kernel may read counts."""
+    launch = case.launch
+    read = (launch.buffers[name] for name in sorted(may_be_read(case)))
     numbers = {a.name: a.value for a in (launch.scalars | launch.constexprs).values() if type(a.value) is int}
-    wide = {b.name: b.data for b in launch.buffers.values() if b.dtype in (dtypes.int64, dtypes.uint64)}
+    wide = {b.name: b.data for b in read if b.dtype in (dtypes.int64, dtypes.uint64)}
     low, high = _ADDRESSES
     found = (n for n, v in (numbers | wide).items() if v is not None and np.any((low <= v) & (v < high)))
     return next(found, None)

@@ -1,7 +1,7 @@
 """What a kernel's syntax alone says of where values come from, and of which memory it may change."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .case import Case
@@ -9,6 +9,7 @@ from .program import Program, site_of, walk
 from .syntax import reads, writes
 
 _WRITES = ("store", "atomic_", "scatter", "inline_asm", "to_global", "warp_specialize")
+_READS = ("load", "atomic_", "gather", "inline_asm", "extern", "to_shared", "warp_specialize")
 _ASSIGNMENTS = ast.Assign | ast.AugAssign | ast.AnnAssign
 
 
@@ -19,21 +20,31 @@ def called_name(call: ast.Call) -> str:
 
 def may_be_written(case: Case) -> set[str]:
     """The buffers whose pointers flow, through any assignments, into a store or a call of a helper."""
+    # A pointer that is made from a number may point anywhere.
+    return set(case.launch.buffers) if "pointer_type" in case.program.text else _given_to(case, _WRITES)
+
+
+def may_be_read(case: Case) -> set[str]:
+    """The buffers whose pointers flow into a load, an atomic or a helper, and those that tables point to."""
+    tabled = {entry.of for entries in case.launch.tables.values() for entry in entries}
+    return _given_to(case, _READS) | tabled
+
+
+def _given_to(case: Case, accesses: Sequence[str]) -> set[str]:
     program, names = case.program, set()
     helpers = {node.name for node in program.nodes if isinstance(node, ast.FunctionDef)}
     nodes = list(walk(program.kernel))
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         name = called_name(call)
-        if name in helpers or any(word in name for word in _WRITES):
-            names |= _sources(call)
+        if name in helpers or any(word in name for word in accesses):
+            names.update(*map(_sources, ast.iter_child_nodes(call)))
     assignments = [node for node in nodes if isinstance(node, _ASSIGNMENTS)]
     while found := set().union(*(_sources(node) for node in assignments if writes(node) & names)) - names:
         names |= found
     names |= {alias.of for alias in case.launch.aliases.values() if alias.name in names}
     named = {*program.parameters, *(alias.of for alias in case.launch.aliases.values())}
     names |= case.launch.buffers.keys() - named
-    # A pointer that is made from a number may point anywhere.
-    return set(case.launch.buffers) if "pointer_type" in program.text else names & case.launch.buffers.keys()
+    return names & case.launch.buffers.keys()
 
 
 def _sources(node: ast.AST) -> set[str]:

@@ -245,9 +245,12 @@ class Expressions(KernelRun):
 
     def on_Call(self, node: ast.Call) -> KernelValue:
         callee = self.value(node.func)
-        if len(node.args) == 2 and callee == _STATIC_ASSERT and not isinstance(node.args[1], ast.Constant):
+        if node.args and callee == _STATIC_ASSERT and not isinstance(node.args[0], ast.Starred):
             # Triton evaluates the message only if the assertion fails, so it may make no sense otherwise.
-            arguments = [self.value(node.args[0]), ast.unparse(node.args[1])]
+            messages = (
+                each.value if isinstance(each, ast.Constant) else ast.unparse(each) for each in node.args[1:]
+            )
+            arguments = [self._statically_asserted(node.args[0]), *messages]
         else:
             arguments = self.values_of(node.args)
         keywords: Scope = {}
@@ -262,6 +265,15 @@ class Expressions(KernelRun):
         except Unevaluable as error:
             error.call = error.call or site_of(node)
             raise
+
+    def _statically_asserted(self, condition: ast.expr) -> KernelValue:
+        """It changes no value, so in a user's kernel what the reference cannot decide is left to Triton."""
+        try:
+            return self.value(condition)
+        except Unknown:
+            if not self.is_captured:
+                raise
+            return INFERRED
 
     def apply(self, callee: KernelValue, /, *arguments: KernelValue, **keywords: KernelValue) -> KernelValue:
         if isinstance(callee, Operation):

@@ -4,10 +4,12 @@ import ast
 import operator
 from collections.abc import Callable
 
+from ..semantics.errors import Unknown
 from .aggregates import Aggregate
 from .errors import python_errors, require
 from .python_library import printed
 from .run import KernelRun
+from .type_objects import is_open_type
 from .values import INFERRED, KernelValue, frozen
 
 _MEANINGS: dict[type[ast.AST], Callable[..., KernelValue]] = {
@@ -47,6 +49,8 @@ def on_constants(run: KernelRun, kind: type[ast.AST], *operands: KernelValue) ->
         return INFERRED
     meanings = _PLAIN_MEANINGS if run.folding else _MEANINGS
     require(kind in meanings, f"{kind.__name__} does not apply here")
+    if kind in (ast.Eq, ast.NotEq) and any(map(is_open_type, operands)):
+        raise Unknown("the type of a tuple of constants depends on how the kernel came by it")
     if kind is ast.Mod and isinstance(operands[0], str):
         text, given = operands
         operands = text, tuple(map(printed, given)) if isinstance(given, tuple) else printed(given)

@@ -130,7 +130,7 @@ class KernelRun(Execution):
         """Records that the current call accesses memory, and returns the access for the race checks."""
         assert self.call and pointer.dtype.pointee
         site, size = site_of(self.call), pointer.dtype.pointee.numpy.itemsize
-        if (key := (site, size, pointer.shape)) not in self.traffic:
+        if (key := (site, writes, size, pointer.shape)) not in self.traffic:
             self.traffic[key] = Traffic(site, writes, size, pointer.values, mask)
         self.traffic[key].note(pointer.values, mask)
         if self.watcher:

@@ -215,10 +215,13 @@ def _tuple_type(types: KernelValue, fields: KernelValue = None) -> TupleType:
     return TupleType(tuple(types), fields and tuple(fields))
 
 
-def _is_type(kind: type, value: KernelValue) -> bool | None:
+def is_open_type(value: KernelValue) -> bool:
     """A tuple of constants has either kind of type, by the release and by how the kernel came by it."""
-    is_open = isinstance(value, TupleType) and all(isinstance(x, ConstexprType) for x in value.types)
-    return None if is_open else isinstance(value, kind)
+    return isinstance(value, TupleType) and all(isinstance(x, ConstexprType) for x in value.types)
+
+
+def _is_type(kind: type, value: KernelValue) -> bool | None:
+    return None if is_open_type(value) else isinstance(value, kind)
 
 
 def _class(

@@ -3,6 +3,9 @@
 Its value is the reference's own address. Whatever is the same wherever the buffers lie is defined: the
 distance between two places in one buffer, their order, and the bits that alignment fixes. Adding a number or
 changing those bits gives another address. Any other operation drops the mark and leaves the result undefined.
+
+The converse is a pointer that is made from an ordinary number. It is undefined and marked too: nothing is
+known of what it points to, but it may be moved and selected, and cast back to that number.
 """
 
 from collections.abc import Callable
@@ -12,7 +15,6 @@ import numpy as np
 
 from ..case import Array, DType, Launch, dtypes
 from ..case.image import GUARD
-from .errors import Unknown
 from .primitives.casts import convert_numbers
 from .regions import REGION_BITS, table_words
 from .values import UNDEFINED, Tensor, undefined_where
@@ -28,14 +30,21 @@ _MIDDLE = 1 << REGION_BITS - 1
 def integer_of(pointer: Tensor, dtype: DType) -> Tensor:
     """Casts pointers to a 64-bit integer type."""
     is_address = (np.abs(pointer.values) >= _NEAR_NULL) & (pointer.bound == 0)
-    return _decided(Tensor(dtype, pointer.values.astype(dtype.numpy), pointer.error), False, is_address)
+    number = Tensor(dtype, pointer.values.astype(dtype.numpy), pointer.error)
+    return _decided(number, pointer.is_address, is_address)
 
 
 def pointer_of(x: Tensor, dtype: DType) -> Tensor:
     values = _signed(x)
-    if ((x.bound == 0) & (np.abs(values) >= _NEAR_NULL)).any():
-        raise Unknown("the reference does not know what a number points to that no pointer gave")
-    return Tensor(dtype, values, undefined_where((x.bound > 0) & ~x.is_address))
+    is_foreign = (x.bound == 0) & ((values >= _NEAR_NULL) | (values <= -_NEAR_NULL))
+    return _decided(Tensor(dtype, values, undefined_where((x.bound > 0) & ~x.is_address)), False, is_foreign)
+
+
+def keeping_foreign(moved: Tensor, pointer: Tensor, distance_bound: Any = 0) -> Tensor:
+    """Marks the elements of `moved` that lie a known distance from a pointer that was made from a number."""
+    if pointer.addresses is None:
+        return moved
+    return _decided(moved, False, pointer.addresses & (distance_bound == 0))
 
 
 def converted(x: Tensor, dtype: DType) -> Tensor:

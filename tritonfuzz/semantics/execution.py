@@ -85,6 +85,7 @@ class Execution(ABC):
 
     def outputs(self) -> dict[str, Expected]:
         """What each writable buffer holds, by name."""
+        self.memory.require_constants_unchanged()
         with np.errstate(all="ignore"):
             return {r.buffer.name: r.expected(self.partial) for r in self.memory.regions if r.buffer.writable}
 

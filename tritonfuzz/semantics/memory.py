@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..case import Array, Launch, Site
-from .errors import Access, Invalid, Mistake, ProgramId, UndefinedUse
+from .errors import Access, Invalid, Mistake, ProgramId, UndefinedUse, Unknown
 from .origins import Cause, undefined_by
 from .regions import CROSSED, REGION_BITS, Accesses, Region, regrouped, table_words, width
 from .rounding import settled
@@ -64,6 +64,7 @@ class LaunchMemory:
         self._waited: set[ProgramId] = set()
         self._reached_early: set[Region] = set()
         """The programs that have waited for the launch before this one, and what any reached before that."""
+        self._constant: set[Region] = set()
         self.program_id: ProgramId = (0, 0, 0)
 
     def start_program(self, program_id: ProgramId) -> None:
@@ -81,6 +82,15 @@ class LaunchMemory:
         return frozenset(
             region.buffer.name for region in late if region.read.any() and not region.buffer.writable
         )
+
+    def take_for_constant(self, pointer: Tensor, mask: Array) -> None:
+        """Notes a load that is ordered with no store, since it may be moved or served by a cache."""
+        self._constant.update(r for r, _, _ in self.locate(pointer, mask, "load") if r.buffer.writable)
+
+    def require_constants_unchanged(self) -> None:
+        for region in self._constant:
+            if region.writes.any or region.atomics.any:
+                raise Unknown(f"assembly takes {region.buffer.name} for a constant, though it is written")
 
     def barrier(self) -> None:
         self.epoch = len(self.log)
@@ -199,6 +209,8 @@ class LaunchMemory:
         if not active.size:
             return
         if pointer.error is not None and pointer.error.ravel()[active].any():
+            if pointer.is_address.ravel()[active].any():
+                raise Unknown("the reference does not know what a number points to that no pointer gave")
             raise UndefinedUse(f"the address of a {access}")
         if active.size < addresses.size:
             addresses = addresses[active]

@@ -34,7 +34,7 @@ class Tensor:
     unordered: Tensor | None = None
     """The elements in some order, if they are undefined only because their order is unspecified."""
     addresses: Array | None = None
-    """Marks the integers that are undefined only because they are addresses. See `addresses.py`."""
+    """Marks the integers that are addresses, or the pointers that are mere numbers. See `addresses.py`."""
     contiguity: tuple[int, ...] = ()
     """For each axis, the length of the runs that any compiler knows to be consecutive integers."""
 

@@ -32,6 +32,11 @@ class Limits:
     memory_bytes: int = 4 * 2**30
     """The memory that one compile, or one run of the interpreter, may take."""
 
+    @property
+    def hang_seconds(self) -> float:
+        """How long a compile must go on for its reproducer to call that a hang."""
+        return 2 * self.compile_seconds + 5
+
 
 class Workers:
     """A compiler, an interpreter and a device worker of one stack, each started when first needed."""

@@ -175,6 +175,26 @@ assert out.tolist() == [0, 1, 2, 3]
 
 
 @triton.jit
+def described(dst, SHAPE: tl.constexpr, KIND: tl.constexpr):
+    tl.static_assert(KIND.type == tl.core.constexpr_type(tl.int32))
+    tl.store(dst, tl.full([], SHAPE.value[1], KIND.value))
+
+
+described[(1,)](out, (3, 4), tl.int32)
+assert out[0] == 4
+
+
+@triton.jit
+def passes_on(src, dst):
+    tl.store(dst, tl.load(src).to(tl.pointer_type(tl.float32)) + 1)
+
+
+junk = table(2**41)
+passes_on[(1,)](table(2**60), junk)
+assert junk[0] == 2**60 + 4
+
+
+@triton.jit
 def undefined(dst, zero):
     tl.store(dst, 5 // zero)
 

@@ -224,6 +224,32 @@ def test_variants_are_not_compared_where_they_may_rightly_differ(device_context,
     assert not (work.findings or work.counts["compared"]) and "cannot be compared" in str(work.notes)
 
 
+def test_zeroed_accumulator_keeps_its_start_though_these_programs_only_write_it(context):
+    source = """
+@triton.jit
+def gather(seen, total, out):
+    share = 1.0
+    if tl.load(seen) != 0:
+        share += tl.load(total)
+    tl.store(total, share)
+    tl.store(out, share)
+"""
+    case = launch(source, seen=holding([0], "int32"), total=holding([0]), out=holding([0]))
+    buffers = examined(context, case).pieces[0].launch.buffers
+    assert buffers["total"].data.tolist() == [0] and buffers["total"].domain.high == 0
+    assert buffers["out"].data is None
+
+
+def test_an_overrun_in_assembly_is_a_kernel_bug(context):
+    value = "tl.inline_asm_elementwise('ld.global.f32 $0, [$1];', '=f,l', [x + i], tl.float32, False, 1)"
+    (bug,) = examined(context, copy(value=value)).bugs.values()
+    assert "x[127]" in bug.message
+    right = examined(context, copy(128, value=value))
+    assert right.counts["emulator/passed"] and not (
+        right.findings or right.failures or right.examined.gave_up
+    )
+
+
 def test_many_programs_that_share_a_lock_are_checked_by_the_first_few(context, monkeypatch):
     monkeypatch.setattr(sizing, "MOST_WORK", 1)
     monkeypatch.setattr(sizing, "PIECE_WORK", 2**16)

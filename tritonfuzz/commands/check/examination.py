@@ -21,12 +21,12 @@ from ...reference import (
     analyse,
 )
 from ...reference.edge_hints import edge_hints, waiving, without_hints
-from ...triage import FailureRecord
 from .differential import compare_variants
 from .kernel_bugs.hints import by_statement, take_harm
 from .mistakes import Blamer
 from .roles import redrawn, with_blank_inputs_filled, with_exact_floats, with_roles
 from .sizing import LaunchSample, elements, evaluate_sample, first_programs, is_evaluable, narrowed
+from .slow_compiles import oversized_share
 from .work import Work
 
 FLAVOURS = (Flavour.EXACT, Flavour.EDGES, Flavour.RANDOM)
@@ -211,7 +211,7 @@ class Examination:
             ran = run_case(Variant(case, (), case), work.oracle, Policy([INTERPRETER], unpatched=True))
             if ran.failures:
                 work.counts.update(ran.counts)
-                work.result.failures += [FailureRecord.of(each) for each in ran.failures]
+                work.keep(ran.failures)
 
     def _run_whole(self, sample: LaunchSample) -> None:
         """Only a device is fast enough for all of a launch."""
@@ -222,9 +222,7 @@ class Examination:
             self._compiled = True
             work.counts.update(ran.counts)
             work.note_extent(ran, is_whole=True)
-            for failure in ran.failures:
-                failure = narrowed(failure, case, sample.analysis, work.oracle)
-                work.result.failures.append(FailureRecord.of(failure))
+            work.keep(narrowed(each, case, sample.analysis, work.oracle) for each in ran.failures)
 
     def _fall_back(self, case: Case, analysis: Analysis | None) -> None:
         self.compile()
@@ -234,10 +232,14 @@ class Examination:
         compare_variants(case, analysis, self._work)
 
     def compile(self) -> None:
-        """A compiler's failure counts whatever the kernel would do."""
-        if not self._compiled:
-            self._compiled = True
-            self._work.run(without_launch(self._case), [COMPILE])
+        """A compiler's failure counts whatever the kernel would do. But a huge tile may take minutes to
+        compile, which a kernel that has to be mended first is not worth."""
+        if self._compiled or (
+            self._work.product.findings and oversized_share(self._case, self._capabilities)
+        ):
+            return
+        self._compiled = True
+        self._work.run(without_launch(self._case), [COMPILE])
 
 
 def for_variants(case: Case) -> Case:

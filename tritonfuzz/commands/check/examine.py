@@ -13,13 +13,10 @@ from ...executors.failure import COMPILE, EMULATOR, IR
 from ...mutations import mutate
 from ...oracle import Policy, run_case
 from ...reduce.passes.cutting import without_launch
-from ...triage import FailureRecord
 from .examination import FLAVOURS, Examination, for_variants, input_sets
 from .mistakes import Blamer
 from .roles import redrawn
-from .sizing import (
-    lightened,
-)
+from .sizing import lightened
 from .work import CheckTask, Work
 
 _STEPS = {1: 4, 2: 3, 3: 2, 4: 1}
@@ -94,9 +91,7 @@ class MutantTask(CheckTask):
             )
             work.counts.update(ran.counts)
             work.counts.update(f"mutation/{step.name}" for step in variant.recipe)
-            work.result.failures += [
-                FailureRecord.of(each, variant) for each in ran.failures if not each.identity.known_bug
-            ]
+            work.keep((each for each in ran.failures if not each.identity.known_bug), variant)
 
 
 def _explain_refusals(case: Case, work: Work) -> None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...case import Buffer, Case, Domain, Role
+from ...case.flow import may_be_read
 from ...case.inputs import Flavour, draw_inputs
 from ...choices import Choices, SeededChoices
 from ...executors import InputSet
@@ -18,7 +19,10 @@ _FLOAT_DOMAINS = (Domain(-4, 4), Domain(-1, 1), Domain(0.5, 2, (0.5, 1, 2)))
 
 def with_roles(case: Case, evaluation: Evaluation, capabilities: Capabilities) -> Case:
     """Returns the same launch on the same data, ready to be redrawn and mutated."""
-    case = case.with_arguments(*(_with_role(b, evaluation) for b in case.launch.buffers.values()))
+    # These programs may be the first to come to an accumulator, and only later ones read it.
+    accumulators = {buffer.name for buffer in _zeroed_accumulators(case)} & may_be_read(case)
+    buffers = case.launch.buffers.values()
+    case = case.with_arguments(*(_with_role(b, evaluation, b.name in accumulators) for b in buffers))
     tables = [
         replace(buffer, role=Role.FIXED)
         for buffer in _controlling_buffers(case, capabilities)
@@ -35,13 +39,15 @@ def with_roles(case: Case, evaluation: Evaluation, capabilities: Capabilities) -
     return max((_with_zeros_kept(_with_domains(case, domain)) for domain in domains), key=checked_elements)
 
 
-def _with_role(buffer: Buffer, evaluation: Evaluation) -> Buffer:
+def _with_role(buffer: Buffer, evaluation: Evaluation, is_accumulator: bool) -> Buffer:
     output = evaluation.outputs.get(buffer.name)
     if buffer.data is None or output is None:
         return buffer
     if not output.written.any():
         return replace(buffer, role=Role.INPUT)
-    return buffer if evaluation.read[buffer.name].any() else replace(buffer, role=Role.OUTPUT, data=None)
+    if is_accumulator or evaluation.read[buffer.name].any():
+        return buffer
+    return replace(buffer, role=Role.OUTPUT, data=None)
 
 
 def _controlling_buffers(case: Case, capabilities: Capabilities) -> Iterator[Buffer]:

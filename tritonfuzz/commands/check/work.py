@@ -1,19 +1,20 @@
 """The base of a check's tasks, and what they come to."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
 from ...case import Case
 from ...engine import FindingFiles, Task, TaskResult, WorkerContext
-from ...executors import Level
+from ...executors import Failure, Level
 from ...executors.emulator import SAMPLED
 from ...mutations import Variant
 from ...oracle import CaseResult, Inputs, Policy, run_case
 from ...report.kernel_bug import KernelBug
 from ...triage import FailureRecord
 from .kernels import Examined
+from .slow_compiles import why_only_slow
 
 
 @dataclass
@@ -53,8 +54,16 @@ class Work:
         ran = run_case(Variant(case, (), case), self.oracle, Policy(only), inputs)
         self.counts.update(ran.counts)
         self.counts["unsupported"] = min(self.counts["unsupported"], 1)  # It counts cases, and not runs.
-        self.result.failures += [FailureRecord.of(each) for each in ran.failures]
+        self.keep(ran.failures)
         return ran
+
+    def keep(self, failures: Iterable[Failure], variant: Variant | None = None) -> None:
+        """Hands failures on to triage. A compile that is only slow is none."""
+        for failure in failures:
+            if note := why_only_slow(failure, self.oracle):
+                self.product.notes.append(note)
+            else:
+                self.result.failures.append(FailureRecord.of(failure, variant))
 
     def note_extent(self, ran: CaseResult, is_whole: bool) -> None:
         """Counts what compiled code got right in a run of the whole case, or of one piece of it."""

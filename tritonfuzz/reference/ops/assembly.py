@@ -1,8 +1,10 @@
 """Inline assembly. A call that is in the table of forms has that meaning.
 
-Any other PTX that needs only its operands is run with the emulator's instructions, and the rest is opaque.
+Any other PTX that needs only its operands and global memory is run with the emulator's instructions, and the
+rest is opaque.
 """
 
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -14,6 +16,7 @@ from ...semantics.values import Tensor
 from ..errors import require
 from ..run import KernelRun, operation
 from ..values import KernelValue
+from .access import load, store
 from .casts import to_tensor
 from .opaque import opaque
 from .promotion import common_shape
@@ -44,7 +47,7 @@ def inline_asm_elementwise(
     shape = common_shape(*operands)
     require(not shape or prod(shape) % pack == 0, "the tensor does not divide into packs")
     results = _by_the_table(run, asm, constraints, operands, types, pack)
-    results = results or _emulated(run, asm, constraints, operands, types, pack)
+    results = results or _emulated(run, asm, constraints, operands, types, pack, is_pure)
     if results is None:
         results = tuple(opaque(run, each, *args) for each in types)
         if not is_pure and not run.analysing:
@@ -73,13 +76,45 @@ def _by_the_table(
 
 
 def _emulated(
-    run: KernelRun, asm: str, constraints: str, operands: list[Tensor], types: tuple[DType, ...], pack: int
+    run: KernelRun,
+    asm: str,
+    constraints: str,
+    operands: list[Tensor],
+    types: tuple[DType, ...],
+    pack: int,
+    is_pure: bool,
 ) -> tuple[Tensor, ...] | None:
     """A combiner is recorded as a list of primitives, which a block is not."""
     block = None if run.tracing else block_of(asm, constraints)
-    if not block or not block.takes(types, [x.dtype for x in operands], pack):
+    if not block or not block.takes(types, [x.dtype for x in operands], pack, has_memory=True):
         return None
+    if is_pure and "st" in block.accesses:
+        raise Unknown("the assembly stores though it is declared pure, so the compiler may drop it")
     run.calls_out, shape = True, common_shape(*operands)
     if run.analysing:
         return tuple(Tensor(dtype, np.zeros(shape)) for dtype in types)
-    return block.apply(types, [spread(x, shape) for x in operands], pack)
+    operands = [spread(x, shape) for x in operands]
+    if block.accesses:
+        return block.apply_to(_KernelMemory(run, shape, is_pure), types, operands)
+    return block.apply(types, operands, pack)
+
+
+@dataclass(frozen=True)
+class _KernelMemory:
+    """A `BlockMemory` whose accesses are the kernel's own, and so are checked for overruns and races."""
+
+    run: KernelRun
+    shape: tuple[int, ...]
+    is_pure: bool
+
+    def _shaped(self, x: Tensor) -> Tensor:
+        return x.moved(lambda array: array.reshape(self.shape))
+
+    def load(self, pointer: Tensor, mask: Tensor, *, is_cached: bool) -> Tensor:
+        loaded = load(self.run, self._shaped(pointer), self._shaped(mask), 0)
+        if is_cached or self.is_pure:
+            self.run.memory.take_for_constant(pointer, mask.values)
+        return loaded.moved(np.ravel)
+
+    def store(self, pointer: Tensor, mask: Tensor, value: Tensor) -> None:
+        store(self.run, self._shaped(pointer), self._shaped(value), self._shaped(mask))

@@ -60,7 +60,7 @@ def convert(tensor: Tensor, dtype: DType, toward_zero: bool = False) -> Tensor:
     if source is dtype:
         return tensor
     if source.pointee and dtype.pointee:
-        return Tensor(dtype, tensor.values, tensor.error)
+        return addresses.keeping_foreign(Tensor(dtype, tensor.values, tensor.error), tensor)
     if source.is_pointer:
         require(dtype.is_int and dtype.bits in (1, 64), "a pointer becomes only a 64-bit integer or an int1")
         return convert(addresses.integer_of(tensor, dtype if dtype.bits == 64 else dtypes.int64), dtype)

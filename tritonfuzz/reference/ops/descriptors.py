@@ -85,7 +85,7 @@ class Descriptor(Composite):
         require(rows.dtype.is_int, "rows are picked by integers")
         return rows, *offsets_of(column, 1)
 
-    def _coordinates(self, run: KernelRun, offsets: tuple[Tensor, ...]) -> list[Array]:
+    def _coordinates(self, run: KernelRun, offsets: tuple[Tensor, ...], *, writes: bool) -> list[Array]:
         run.not_in_combiner("memory accesses")
         window = self.window
         coordinates = window.coordinates(run, offsets)
@@ -99,10 +99,15 @@ class Descriptor(Composite):
             axes = self._strided_axes(run)
             if any(x.values <= 0 for x in window.shape) or any(stride <= 0 for stride, _ in axes):
                 raise Invalid("a descriptor's size or stride is not positive", Mistake.OUT_OF_BOUNDS)
-            moving = sorted((stride, size) for stride, size in axes if size > 1)
-            if any(outer < stride * size for (stride, size), (outer, _) in pairwise(moving)):
-                raise Invalid("a descriptor's rows overlap", Mistake.OUT_OF_BOUNDS)
+            # Triton's tutorial on attention reaches later heads by reading on along the first one's rows.
+            if writes or not run.is_captured:
+                self._require_disjoint_rows(run)
         return coordinates
+
+    def _require_disjoint_rows(self, run: KernelRun) -> None:
+        moving = sorted((stride, size) for stride, size in self._strided_axes(run) if size > 1)
+        if any(outer < stride * size for (stride, size), (outer, _) in pairwise(moving)):
+            raise Invalid("a descriptor's rows overlap", Mistake.OUT_OF_BOUNDS)
 
     def _strided_axes(self, run: KernelRun) -> list[tuple[int, int]]:
         """The stride and the size of each axis that must step over those inside it, as the hardware asks.
@@ -116,7 +121,7 @@ class Descriptor(Composite):
         ]
 
     def read(self, run: KernelRun, offsets: tuple[Tensor, ...]) -> Tensor:
-        window, coordinates = self.window, self._coordinates(run, offsets)
+        window, coordinates = self.window, self._coordinates(run, offsets, writes=False)
         pointer = window.pointers(coordinates)
         padding = Tensor(window.dtype, np.full(pointer.shape, self.padding))
         if run.analysing:
@@ -139,7 +144,7 @@ class Descriptor(Composite):
     def write(
         self, run: KernelRun, offsets: tuple[Tensor, ...], value: KernelValue, atomic: str = ""
     ) -> None:
-        window, coordinates = self.window, self._coordinates(run, offsets)
+        window, coordinates = self.window, self._coordinates(run, offsets, writes=True)
         pointer = window.pointers(coordinates)
         require(block(value).shape == pointer.shape, "the value differs from the descriptor's block")
         value = convert(value, window.dtype)

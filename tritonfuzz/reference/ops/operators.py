@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable
 
 from ...case import dtypes
-from ...semantics.addresses import refined
+from ...semantics.addresses import keeping_foreign, refined
 from ...semantics.primitive import Primitive
 from ...semantics.primitives.arithmetic import (
     add,
@@ -68,7 +68,8 @@ def _advance(pointer: Tensor, elements: KernelValue) -> Tensor:
     require(elements.dtype.is_int, "a pointer moves by an integer")
     common_shape(pointer, elements)
     assert pointer.dtype.pointee
-    return _ramp(offset(pointer, elements, width(pointer.dtype.pointee)), pointer, elements)
+    moved = offset(pointer, elements, width(pointer.dtype.pointee))
+    return _ramp(keeping_foreign(moved, pointer, elements.bound), pointer, elements)
 
 
 def _ramp(total: Tensor, a: Tensor, b: Tensor) -> Tensor:

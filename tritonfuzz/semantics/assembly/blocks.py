@@ -1,7 +1,7 @@
-"""Any block of PTX that computes from its operands alone, run with the emulator's instructions.
+"""Any block of PTX that needs only its operands and global memory, run with the emulator's instructions.
 
 Each pack of elements is one thread. Which elements share a pack is the compiler's choice, so a block has a
-meaning only if it gives the same results however they are grouped.
+meaning only if it gives the same results however they are grouped. One that accesses memory has no packs.
 """
 
 from __future__ import annotations
@@ -16,12 +16,15 @@ import numpy as np
 from ...case import Array, DType, dtypes
 from ...emulator import NotEmulated
 from ...emulator.ptx import PtxProgram
-from ...emulator.ptx.isolated import parse_block, sources
+from ...emulator.ptx.isolated import is_plain_access, parse_block, sources
 from ...emulator.ptx.operands import PTX_TYPES, is_literal, literal
 from ...emulator.wave import Instruction
+from ..addresses import converted, integer_of
+from ..errors import Unknown
 from ..primitive import observing
 from ..rounding import round_to
 from ..values import UNDEFINED, Tensor, undefined_where
+from .accesses import BlockAccesses, BlockMemory, moved_address
 from .contents import Contents, bits_type, chosen, elements, junk, pieces
 from .forms import elements_per_register, registers
 from .intervals import bounded
@@ -40,8 +43,19 @@ class PtxBlock:
     inputs: tuple[str, ...]
     """The registers of the results and of the operands. One that is tied to a result has that one's name."""
 
-    def takes(self, results: Sequence[DType], operands: Sequence[DType], pack: int) -> bool:
+    @property
+    def accesses(self) -> set[str]:
+        """Which of `ld` and `st` it has."""
+        return {each.opcode[:2] for each in self.program.code if is_plain_access(each)}
+
+    def takes(
+        self, results: Sequence[DType], operands: Sequence[DType], pack: int, *, has_memory: bool = False
+    ) -> bool:
         """Whether a pack of these types has as many registers as the constraints, and fits them."""
+        if self.accesses:
+            if not has_memory or pack > 1:
+                return False
+            operands = [dtypes.uint64 if each.is_pointer else each for each in operands]
         for names, types in ((self.outputs, results), (self.inputs, operands)):
             if any(each.is_pointer or (each is dtypes.int1 and pack > 1) for each in types):
                 return False
@@ -71,6 +85,19 @@ class PtxBlock:
             return None
         return tuple(x.moved(lambda array: array[:size].reshape(shape)) for x in made)
 
+    def apply_to(
+        self, memory: BlockMemory, results: Sequence[DType], operands: Sequence[Tensor]
+    ) -> tuple[Tensor, ...]:
+        """Runs a block that accesses memory. What it does cannot be left open, so it raises `Unknown`."""
+        shape = operands[0].shape if operands else ()
+        flat = [_in_a_register(x).moved(np.ravel) for x in operands]
+        try:
+            with observing(None), np.errstate(all="ignore"):
+                made = self._run(results, flat, int(np.prod(shape)), 1, memory)
+        except NotEmulated as error:
+            raise Unknown(f"the reference cannot run assembly that accesses memory, with {error}") from None
+        return tuple(x.moved(lambda array: array.reshape(shape)) for x in made)
+
     def _regrouped(
         self, results: Sequence[DType], operands: list[Tensor], size: int, pack: int
     ) -> list[Tensor]:
@@ -82,8 +109,16 @@ class PtxBlock:
             runs.append([_picked(x, np.argsort(order)) for x in made])
         return [_agreed(each) for each in zip(*runs, strict=True)]
 
-    def _run(self, results: Sequence[DType], operands: list[Tensor], count: int, pack: int) -> list[Tensor]:
-        threads, inputs, outputs = _BlockThreads(self.program, count), iter(self.inputs), iter(self.outputs)
+    def _run(
+        self,
+        results: Sequence[DType],
+        operands: list[Tensor],
+        count: int,
+        pack: int,
+        memory: BlockMemory | None = None,
+    ) -> list[Tensor]:
+        threads = _BlockThreads(self.program, count, memory)
+        inputs, outputs = iter(self.inputs), iter(self.outputs)
         for x in operands:
             each = elements_per_register(x.dtype, pack)
             for first in range(0, pack, each):
@@ -103,7 +138,7 @@ class PtxBlock:
 
 @lru_cache(maxsize=256)
 def block_of(text: str, constraints: str) -> PtxBlock | None:
-    """Returns None unless the text is PTX that the emulator knows, and that needs only its operands."""
+    """Returns None unless the text is PTX that the emulator knows, and that needs no other thread."""
     declared: dict[str, str] = {}
     outputs: list[str] = []
     inputs: list[str] = []
@@ -127,8 +162,9 @@ def block_of(text: str, constraints: str) -> PtxBlock | None:
 class _BlockThreads:
     """Threads that run a block. Those at the lowest instruction run first, so branches join again."""
 
-    def __init__(self, program: PtxProgram, count: int) -> None:
+    def __init__(self, program: PtxProgram, count: int, memory: BlockMemory | None) -> None:
         self._program, self._count = program, count
+        self._accesses = memory and BlockAccesses(memory, self._operand)
         self.held: dict[str, Contents] = {}
         self.lost = np.zeros(count, bool)
         """The threads that came to a branch which the bounds could not decide."""
@@ -148,9 +184,13 @@ class _BlockThreads:
             if instruction.opcode.startswith("bra"):
                 at[active.values] = self._program.labels[instruction.operands[0]]
                 self.lost |= active.full_bound > 0
+                if self._accesses and self.lost.any():
+                    raise NotEmulated("a branch that the bounds do not decide")
                 at[self.lost] = len(code)
                 continue
-            for name, held in self._results(instruction).items():
+            is_access = is_plain_access(instruction)
+            results = self._access(instruction, active) if is_access else self._results(instruction)
+            for name, held in results.items():
                 self.held[name] = chosen(active, held, self.read(name))
         raise NotEmulated("a block that does not end")
 
@@ -164,6 +204,17 @@ class _BlockThreads:
         number = np.full(self._count, literal(name, PTX_TYPES[type]))
         return (Tensor(bits_type(number.itemsize), number.view(f"u{number.itemsize}")),)
 
+    def _access(self, instruction: Instruction, active: Tensor) -> dict[str, Contents]:
+        assert self._accesses
+        opcode, is_load = instruction.opcode, instruction.opcode.startswith("ld")
+        data, address = instruction.operands[:: 1 if is_load else -1]
+        names = data if isinstance(data, list) else [data]
+        if not is_load:
+            self._accesses.store(opcode, names, address, active)
+            return {}
+        sizes = [self._program.width(name) or 0 for name in names]
+        return dict(zip(names, self._accesses.load(opcode, sizes, address, active), strict=True))
+
     def _results(self, instruction: Instruction) -> dict[str, Contents]:
         """Moves and selections are done here, since they keep each element's bound."""
         name, _, type = instruction.opcode.partition(".")
@@ -173,6 +224,10 @@ class _BlockThreads:
             return {
                 target: chosen(self._predicate(condition), self._operand(a, type), self._operand(b, type))
             }
+        if name == "cvta":
+            return {target: self._operand(operands[0], "u64")}
+        if name in ("add", "sub") and type in ("s64", "u64"):
+            return {target: moved_address(name, *(self._operand(each, type) for each in operands))}
         if name != "mov" or type == "pred":
             given = {source: self.read(source) for source in sources(instruction)}
             return bounded(self._program, instruction, self._count, given)
@@ -187,6 +242,13 @@ class _BlockThreads:
         if isinstance(target, list):
             return dict(zip(target, pieces(held, size // len(target), len(target)), strict=True))
         return {target: held}
+
+
+def _in_a_register(x: Tensor) -> Tensor:
+    """A register holds an address as unsigned bits, which keep its mark through moves."""
+    if x.dtype.is_pointer:
+        return integer_of(x, dtypes.uint64)
+    return x if x.addresses is None else converted(x, dtypes.uint64)
 
 
 def _picked(x: Tensor, places: Array | slice) -> Tensor:

@@ -168,6 +168,8 @@ class ParameterLayout:
     parameters: list[Parameter] = field(default_factory=list)
     written: dict[str, Any] = field(default_factory=dict)
     """Each is a compile-time value, an expression over `parameters`, or a tuple of those."""
+    constexprs: set[str] = field(default_factory=set)
+    """Those of `written` that Triton holds in a `tl.constexpr`."""
     taken: set[str] = field(default_factory=set)
     follows_addresses: bool = False
 
@@ -187,6 +189,8 @@ class ParameterLayout:
             )
             if not layout._add(parameter):
                 layout.written[declared.name] = layout._write(parameter)
+                if parameter.is_constexpr:
+                    layout.constexprs.add(declared.name)
         return layout
 
     def _add(self, parameter: Parameter) -> bool:

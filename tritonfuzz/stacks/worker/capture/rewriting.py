@@ -55,6 +55,7 @@ class NameRewriter(ast.NodeTransformer):
         self.locals = local_names(definition.tree)
         self._is_jit = is_jit
         self.written = dict(layout.written) if layout else {}
+        self._constexprs = layout.constexprs if layout else set()
         self.shadows = self.locals | {parameter.name for parameter in (layout.parameters if layout else ())}
 
     def block(self, statements: list[ast.stmt]) -> list[ast.stmt]:
@@ -103,6 +104,12 @@ class NameRewriter(ast.NodeTransformer):
             return self.generic_visit(node)
         if root.id in self.written:
             value = self.written[root.id]
+            if (
+                root.id in self._constexprs
+                and words[:1] in (["value"], ["type"])
+                and not _is_namespace(value)
+            ):
+                value = tl.constexpr(value)
             reached = self._reach(value, root.id, words, is_global=False)
             # Triton can pass a class on, as to a partition, only inside a constexpr.
             is_class = is_aggregate(value) and not words
@@ -124,9 +131,11 @@ class NameRewriter(ast.NodeTransformer):
                 break
             value, name, words, is_global = member, words[0], words[1:], False
         if isinstance(value, tl.constexpr) and not is_literal(plain(value)) and words[:1] == ["value"]:
-            words = words[1:]
+            value, words = plain(value), words[1:]
         if (is_global or isinstance(value, tl.constexpr)) and is_literal(plain(value)):
             result: ast.expr = self._constant(name, value).use(self.shadows)
+        elif isinstance(value, tl.constexpr) and words[:1] == ["type"]:
+            result = ast.Call(parsed("tl.constexpr"), [self.spell(value, name)], [])
         else:
             result = self.spell(value, name)
         for word in words:
