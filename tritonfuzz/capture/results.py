@@ -161,4 +161,6 @@ class Capture:
             return f"No launch could be captured: {name} was skipped, since {reason}. {self.trouble}".strip()
         if self.trouble:
             return f"No kernel was launched. {self.trouble}"
-        return "The script ended without launching a Triton kernel in its own process."
+        # A script that finds no GPU to its liking usually says so.
+        last = f" Its last line was: {lines[-1][:200]}" if (lines := self.output.strip().splitlines()) else ""
+        return f"The script ended without launching a Triton kernel in its own process.{last}"

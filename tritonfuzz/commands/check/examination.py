@@ -3,13 +3,13 @@
 import ast
 from math import prod
 
-from ...case import Case, Site
+from ...case import Case, Launch, Program, Scalar, Site
 from ...case.inputs import Flavour
 from ...choices import SeededChoices
 from ...executors import Level, Result, executor_class
 from ...executors.failure import COMPILE, EMULATOR, INTERPRETER
 from ...mutations import Variant
-from ...oracle import Inputs, Policy, run_case
+from ...oracle import CaseResult, Inputs, Policy, run_case
 from ...reduce.passes.cutting import is_unlaunched, without_launch
 from ...reference import (
     Analysis,
@@ -30,6 +30,10 @@ from .slow_compiles import oversized_share
 from .work import Work
 
 FLAVOURS = (Flavour.EXACT, Flavour.EDGES, Flavour.RANDOM)
+_RUN_TIME_BOUND = Case(
+    Program.parse("@triton.jit\ndef kernel(n):\n    for _ in range(n):\n        pass"),
+    Launch((Scalar("n", 3),)),
+)
 
 
 class Examination:
@@ -204,14 +208,19 @@ class Examination:
         ]
 
     def _interpret_unpatched(self, case: Case) -> None:
-        """A user's own interpreter lacks the patch by which ours runs loops with run-time bounds."""
+        """A user's own interpreter lacks the patch by which ours runs loops with run-time bounds.
+
+        That bug is known, so its report shows a probe, and no time goes into reducing the user's kernel.
+        """
         work = self._work
+
+        def unpatched(case: Case) -> CaseResult:
+            return run_case(Variant(case, (), case), work.oracle, Policy([INTERPRETER], unpatched=True))
+
         loops = any(isinstance(statement, ast.For) for statement in case.program.statements)
-        if loops and work.profile.interpreter_shim:
-            ran = run_case(Variant(case, (), case), work.oracle, Policy([INTERPRETER], unpatched=True))
-            if ran.failures:
-                work.counts.update(ran.counts)
-                work.keep(ran.failures)
+        if loops and work.profile.interpreter_shim and (ran := unpatched(case)).failures:
+            work.counts.update(ran.counts)
+            work.keep(unpatched(_RUN_TIME_BOUND).failures or ran.failures)
 
     def _run_whole(self, sample: LaunchSample) -> None:
         """Only a device is fast enough for all of a launch."""

@@ -101,3 +101,9 @@ def test_both_mistakes_are_found_in_a_launch_that_is_evaluated_in_part(monkeypat
     assert "reset_to_zero" in advice(TOTAL, n=6400)
     assert "stays the same" in advice("tl.store(out + i, v, i < n)", [100], n=6400)
     assert not advice("tl.store(out + pid, tl.sum(v))", n=6400)
+
+
+def test_one_store_may_update_several_buffers():
+    body = "for k in range(2):\n    p = tl.where(k == 0, x, out) + i\n    tl.store(p, tl.load(p, i < n) + 1, i < n)"
+    found = advice(f"tl.debug_barrier()\n{body}", tuner=Tuner(restored=("x",)))
+    assert found == 'Pass `restore_value=["out"]` to `triton.autotune`.'

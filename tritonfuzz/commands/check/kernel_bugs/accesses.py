@@ -12,7 +12,6 @@ from ....case.launch import strided_positions
 from ....case.program import walk
 from ....mutations.code import feeding
 from ....reference import Call, Evaluation, Traffic
-from ....semantics.regions import REGION_BITS
 
 
 def accesses_in(root: ast.AST) -> Iterator[Call]:
@@ -36,12 +35,7 @@ def noun(call: Call) -> str:
 
 def writers(case: Case, evaluation: Evaluation, buffer: str) -> list[Traffic]:
     number = list(case.launch.buffers).index(buffer)
-    return [each for each in evaluation.traffic if each.writes and _region(each) == number]
-
-
-def _region(traffic: Traffic) -> int | None:
-    addresses = traffic.addresses if traffic.mask is None else traffic.addresses[traffic.mask]
-    return int(addresses.flat[0]) >> REGION_BITS if addresses.size else None
+    return [each for each in evaluation.traffic if number in each.written]
 
 
 def parameters_into(case: Case, buffer: str) -> list[str]:
