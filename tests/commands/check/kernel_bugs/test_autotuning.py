@@ -104,6 +104,7 @@ def test_both_mistakes_are_found_in_a_launch_that_is_evaluated_in_part(monkeypat
 
 
 def test_one_store_may_update_several_buffers():
-    body = "for k in range(2):\n    p = tl.where(k == 0, x, out) + i\n    tl.store(p, tl.load(p, i < n) + 1, i < n)"
+    update = "p = tl.where(k == 0, x, out) + i\n    tl.store(p, tl.load(p, i < n) + 1, i < n)"
+    body = f"for k in range(2):\n    {update}"
     found = advice(f"tl.debug_barrier()\n{body}", tuner=Tuner(restored=("x",)))
     assert found == 'Pass `restore_value=["out"]` to `triton.autotune`.'
