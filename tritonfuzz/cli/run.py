@@ -97,7 +97,7 @@ def plan_options(
             type=click.IntRange(min=1),
             default=Plan.inputs,
             show_default=True,
-            help="Input sets for each kernel on the device.",
+            help="The most input sets for each kernel on the device.",
         ),
         _off("emulator", "Do not run the compiled PTX or IR on the CPU."),
         _off("interpreter", "Leave the interpreter out."),
