@@ -71,8 +71,14 @@ class LaunchMemory:
         self.program_id = program_id
         self._copies.clear()
 
-    def await_earlier_launch(self) -> None:
-        self._waited.add(self.program_id)
+    @property
+    def has_waited(self) -> bool:
+        """Whether the warps that are running have waited for the launch before this one."""
+        return self.program_id in self._waited
+
+    @has_waited.setter
+    def has_waited(self, waited: bool) -> None:
+        (self._waited.add if waited else self._waited.discard)(self.program_id)
 
     @property
     def awaited(self) -> frozenset[str]:
@@ -213,7 +219,7 @@ class LaunchMemory:
             raise Invalid(f"a {access} is far outside every buffer", Mistake.OUT_OF_BOUNDS)
         region, pointee = self.regions[low >> REGION_BITS], pointer.dtype.pointee
         assert pointee
-        if self.program_id not in self._waited:
+        if not self.has_waited:
             self._reached_early.add(region)
         name, size, cell = region.buffer.name, width(pointee), width(region.dtype)
         if size < cell:

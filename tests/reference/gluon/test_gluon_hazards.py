@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from tests.reference.gluon.gluon_kernels import X, edited, gives, is_invalid, result_of
+from tests.reference.gluon.gluon_kernels import X, edited, gives, gluon, is_invalid, result_of
 from tests.reference.kernels import output, updated
+from tritonfuzz.reference import Capabilities, evaluate
 
 HALVES = (X % 5 - 2).astype(np.float16)
 PRODUCT = HALVES.astype(float) @ HALVES.astype(float)
@@ -283,6 +284,29 @@ def test_only_an_mbarrier_orders_two_partitions_in_global_memory():
     read = "gl.store(out + 1, gl.load(out))"
     assert result_of(BOTH, TWO.format(write, f"{WAIT.format(0)}; {read}")).values[0, 1] == 5
     assert is_invalid(BOTH, "a load races with a store on out", TWO.format(write, read))
+
+
+GDC_WAIT, READ = "tl.extra.cuda.gdc_wait()", "gl.load(late)"
+
+
+@pytest.mark.parametrize(
+    ("before", "first", "second", "after", "is_awaited"),
+    [
+        ("", GDC_WAIT, READ, "", False),
+        ("", f"{WAIT.format(0)}; {READ}", f"{ARRIVE}; {GDC_WAIT}", "", False),
+        ("", f"{GDC_WAIT}; {WAIT.format(0)}; {READ}", ARRIVE, "", True),
+        ("", "pass", f"{GDC_WAIT}; {READ}", "", True),
+        (GDC_WAIT, READ, READ, "", True),
+        ("", GDC_WAIT, "pass", READ, True),
+    ],
+)
+def test_a_wait_for_the_earlier_launch_holds_back_only_its_own_partition(
+    before, first, second, after, is_awaited
+):
+    body = f"{before}\n{BOTH.replace('out', 'late')}\n{after}"
+    helpers = TWO.replace("out", "late").format(first, second)
+    case = gluon(body, helpers, options={"launch_pdl": True}, late=X)
+    assert ("late" in evaluate(case, Capabilities()).awaited) == is_awaited
 
 
 @pytest.mark.parametrize(

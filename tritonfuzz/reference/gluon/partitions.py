@@ -60,10 +60,10 @@ def wait_until(cta: Cta, condition: Callable[[], bool]) -> None:
         if not condition():
             raise Invalid("the program waits for ever", Mistake.DEADLOCK)
         return
-    partition = cta.partition
+    partition, waited = cta.partition, cta.run.memory.has_waited
     with cta.run.suspended():
         cta.turns.wait_until(condition)
-    cta.partition = partition
+    cta.partition, cta.run.memory.has_waited = partition, waited
 
 
 @builtin("gl.warp_specialize")
@@ -80,11 +80,15 @@ def warp_specialize(
     workers = [Partition(n, default.known, in_flight=list(default.in_flight)) for n in worker_num_warps]
     # What the partitions are given stays allocated until all have ended, as it does in a loop.
     loops, results = (*run.loops, run.steps), {}
+    # A partition's `gdc_wait` holds back only its own warps, until all have ended.
+    waited = [run.memory.has_waited] * len(functions_and_args)
 
     def serve(number: int) -> None:
         cta.partition, run.loops = (default, *workers)[number], loops
+        run.memory.has_waited = waited[number]
         function, arguments = functions_and_args[number]
         results[number] = run.invoke(function, *arguments)
+        waited[number] = run.memory.has_waited
 
     bodies = [partial(serve, number) for number in range(len(functions_and_args))]
     barrier(run)
@@ -92,6 +96,7 @@ def warp_specialize(
         cta.turns = Turns(bodies)
         _run(cta.turns)
     cta.turns, cta.partition = None, default
+    run.memory.has_waited = any(waited)
     for worker in workers:
         default.known |= worker.known
         default.in_flight += worker.in_flight

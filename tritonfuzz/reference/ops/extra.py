@@ -14,7 +14,7 @@ def _gdc_wait(run: KernelRun) -> None:
     run.not_in_combiner("a wait for another launch")
     if not run.analysing:
         run.calls_out = True
-        run.memory.await_earlier_launch()
+        run.memory.has_waited = True
 
 
 def _gdc_launch_dependents(run: KernelRun) -> None:
