@@ -4,7 +4,8 @@ from pathlib import Path
 from tests.engine.failures import ASSERTION, admit, queue_of
 from tritonfuzz.commands.fuzz import Plan
 from tritonfuzz.commands.fuzz.pacing import Pacing
-from tritonfuzz.engine import EngineOptions, open_store
+from tritonfuzz.engine import EngineOptions, TaskResult, open_store
+from tritonfuzz.engine.triaging import Triaged
 from tritonfuzz.stacks import Stack
 
 
@@ -17,3 +18,18 @@ def test_start_up_and_triage_come_out_of_the_overtime(tmp_path, monkeypatch):
         assert pacing.drawing_ends == began + 22 < pacing.deadline < began + 42
         task = pacing.next_triage(1, drawing=False)
     assert 0 < task.most_seconds < pacing.deadline - (began + 10)
+
+
+def test_a_long_triage_on_the_only_core_counts_against_its_share(tmp_path, monkeypatch):
+    plan, now = Plan(Path(), EngineOptions(Stack()), seconds=600), [1000.0]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    with open_store(tmp_path) as store:
+        admit(queue := queue_of(store), ASSERTION)
+        pacing = Pacing(plan, queue, now[0])
+        task = pacing.next_triage(1, drawing=True)
+        now[0] += 50
+        pacing.clock(1)
+        queue.settle(task, TaskResult(Triaged(postponed=task.record)))
+        assert pacing.next_triage(1, drawing=True) is None
+        now[0] += 150
+        assert pacing.next_triage(1, drawing=True)

@@ -257,6 +257,7 @@ class _Campaign:
 
     def tick(self) -> None:
         now = time.time()
+        self._pacing.clock(self._engine.jobs)
         has_run = self._store.counts.get("variants", 0) > self._earlier_counts.get("variants", 0)
         # Checkpoints come often at first, so that a short campaign has a curve too.
         if has_run and now - self._checkpointed > min((now - self._started) / 20, _CHECKPOINT_SECONDS):

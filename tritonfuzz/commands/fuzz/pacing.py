@@ -44,7 +44,7 @@ class Pacing:
     def next_triage(self, jobs: int, drawing: bool) -> TriageTask | None:
         """`drawing` says whether there are variants left, which triage must then leave room for."""
         plan, queue, now = self._plan, self._queue, time.time()
-        self._clock(now, jobs)
+        self.clock(jobs)
         left = self.deadline - now
         if not plan.triage or left < _CONFIRM_SECONDS or not self._has_room(now, jobs, drawing):
             return None
@@ -64,7 +64,9 @@ class Pacing:
         )
         return queue.task_for(entry, policy, plan.reduce_seconds, left - _CONFIRM_SECONDS)
 
-    def _clock(self, now: float, jobs: int) -> None:
+    def clock(self, jobs: int) -> None:
+        """Accounts for the time since the last call. It must be called often, also while no task ends."""
+        now = time.time()
         busy = [self._queue.store.queue[id] for id in self._queue.busy]
         elapsed, self._clocked = now - self._clocked, now
         self._all_seconds += jobs * elapsed
