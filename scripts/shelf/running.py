@@ -122,4 +122,7 @@ def surveyed(bug: ShippedBug, context: WorkerContext) -> Outcome:
     bug = replace(bug, releases={**bug.releases, release: now.answer})
     if now.key is None:
         return Outcome(bug, now.answer)
+    is_own = release == bug.found_on and now.key.identity.executor == bug.key.identity.executor
+    if is_own and not bug.key.is_current:  # A campaign knows a bug at first sight only by a key with a cause.
+        bug = replace(bug, finding={**bug.finding, "signature": now.key.dump()})
     return Outcome(with_cause(bug, now.key, release, now.failure), f"{now.answer}: {now.key.cause}")
