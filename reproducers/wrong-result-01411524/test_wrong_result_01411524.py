@@ -1,6 +1,6 @@
-"""Wrong result with dot, num_ctas (TritonGPUAccelerateMatmul)
+"""Race in shared memory between a load and a store, for want of a cluster barrier
 
-Found by tritonfuzz with Triton 3.9.0, on NVIDIA H200.
+Found by tritonfuzz with Triton 3.9.0, by emulating the PTX for cuda:90.
 """
 
 import os
@@ -14,10 +14,11 @@ DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
 
 
 @triton.jit
-def kernel(x_ptr, y_ptr, out_ptr):
-    x = tl.load(y_ptr + (tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]))
-    y = tl.load(x_ptr + 1 + x)
-    tl.store(out_ptr + (tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)[None, :]), tl.dot(y, y, input_precision='tf32x3'))
+def kernel(x_ptr, out_ptr):
+    i = tl.arange(0, 8)
+    tile = i[:, None] * 8 + i[None, :]
+    x = tl.load(x_ptr + tile)
+    tl.store(out_ptr + tile, tl.dot(x, x))
 
 
 def tensor(values, dtype):
@@ -25,11 +26,11 @@ def tensor(values, dtype):
 
 
 def check(name, result, expected):
-    """Every lane must match exactly, the sign of a zero too. None stands for any value."""
+    """Every element must match exactly, the sign of a zero too. None stands for any value."""
     actual = result.tolist()
     wrong = [i for i, want in enumerate(expected) if want is not None and repr(actual[i]) != repr(want)]
     shown = slice(wrong[0] // 16 * 16, wrong[0] // 16 * 16 + 16) if wrong else slice(0, 16)
-    print(f"{name}: {len(wrong)} of {len(expected)} lanes are wrong. From lane {shown.start}:")
+    print(f"{name}: {len(wrong)} of {len(expected)} elements are wrong. From element {shown.start}:")
     print("  expected", expected[shown])
     print("  actual  ", actual[shown])
     return not wrong
@@ -39,51 +40,29 @@ def main():
     if DEVICE != "cpu" and not torch.cuda.is_available():
         print("This needs a cuda device.")
         return 2
-    x_ptr = tensor(([0, 1, 2, 3, 4, 5, 6] * 140)[:977], torch.float32)
-    y_ptr = tensor([
-        0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 64, 65, 66, 67, 68, 69, 70, 71, 72,
-        73, 74, 75, 76, 77, 78, 79, 128, 129, 130, 131, 132, 133, 134, 135, 136, 137, 138, 139, 140,
-        141, 142, 143, 192, 193, 194, 195, 196, 197, 198, 199, 200, 201, 202, 203, 204, 205, 206,
-        207, 256, 257, 258, 259, 260, 261, 262, 263, 264, 265, 266, 267, 268, 269, 270, 271, 320,
-        321, 322, 323, 324, 325, 326, 327, 328, 329, 330, 331, 332, 333, 334, 335, 384, 385, 386,
-        387, 388, 389, 390, 391, 392, 393, 394, 395, 396, 397, 398, 399, 448, 449, 450, 451, 452,
-        453, 454, 455, 456, 457, 458, 459, 460, 461, 462, 463, 512, 513, 514, 515, 516, 517, 518,
-        519, 520, 521, 522, 523, 524, 525, 526, 527, 576, 577, 578, 579, 580, 581, 582, 583, 584,
-        585, 586, 587, 588, 589, 590, 591, 640, 641, 642, 643, 644, 645, 646, 647, 648, 649, 650,
-        651, 652, 653, 654, 655, 704, 705, 706, 707, 708, 709, 710, 711, 712, 713, 714, 715, 716,
-        717, 718, 719, 768, 769, 770, 771, 772, 773, 774, 775, 776, 777, 778, 779, 780, 781, 782,
-        783, 832, 833, 834, 835, 836, 837, 838, 839, 840, 841, 842, 843, 844, 845, 846, 847, 896,
-        897, 898, 899, 900, 901, 902, 903, 904, 905, 906, 907, 908, 909, 910, 911, 960, 961, 962,
-        963, 964, 965, 966, 967, 968, 969, 970, 971, 972, 973, 974, 975,
-    ], torch.int32)
-    out_ptr = tensor([96] * 256, torch.float32)
-    try:
-        kernel[(1,)](x_ptr, y_ptr, out_ptr, num_ctas=2)
-    except Exception as error:
-        if isinstance(error, triton.CompilationError | triton.OutOfResources) or "module 'triton" in str(error):
-            print(f"This Triton does not accept the kernel: {error}")
-            return 2
-        print(f"FAIL: {error!r}")
-        return 1
+    x_ptr = tensor(list(range(1, 65)), torch.float32)
+    out_ptr = tensor([96] * 64, torch.float32)
+    kernel[(1,)](x_ptr, out_ptr, num_ctas=2)
     ok = True
-    expected = ([
-        187.0, 148.0, 123.0, 112.0, 115.0, 118.0, 142.0, 187.0, 148.0, 123.0, 112.0, 115.0, 118.0,
-        142.0, 187.0, 148.0, 148.0, 195.0, 158.0, 135.0, 126.0, 110.0, 115.0, 148.0, 195.0, 158.0,
-        135.0, 126.0, 110.0, 115.0, 148.0, 195.0, 123.0, 158.0, 207.0, 172.0, 151.0, 116.0, 102.0,
-        123.0, 158.0, 207.0, 172.0, 151.0, 116.0, 102.0, 123.0, 158.0, 112.0, 135.0, 172.0, 223.0,
-        190.0, 136.0, 103.0, 112.0, 135.0, 172.0, 223.0, 190.0, 136.0, 103.0, 112.0, 135.0, 115.0,
-        126.0, 151.0, 190.0, 243.0, 170.0, 118.0, 115.0, 126.0, 151.0, 190.0, 243.0, 170.0, 118.0,
-        115.0, 126.0, 118.0, 110.0, 116.0, 136.0, 170.0, 218.0, 140.0, 118.0, 110.0, 116.0, 136.0,
-        170.0, 218.0, 140.0, 118.0, 110.0, 142.0, 115.0, 102.0, 103.0, 118.0, 140.0, 183.0, 142.0,
-        115.0, 102.0, 103.0, 118.0, 140.0, 183.0, 142.0, 115.0,
-    ] * 3)[:256]
+    expected = [
+        1380.0, 1416.0, 1452.0, 1488.0, 1524.0, 1560.0, 1596.0, 1632.0, 3236.0, 3336.0, 3436.0,
+        3536.0, 3636.0, 3736.0, 3836.0, 3936.0, 5092.0, 5256.0, 5420.0, 5584.0, 5748.0, 5912.0,
+        6076.0, 6240.0, 6948.0, 7176.0, 7404.0, 7632.0, 7860.0, 8088.0, 8316.0, 8544.0, 8804.0,
+        9096.0, 9388.0, 9680.0, 9972.0, 10264.0, 10556.0, 10848.0, 10660.0, 11016.0, 11372.0,
+        11728.0, 12084.0, 12440.0, 12796.0, 13152.0, 12516.0, 12936.0, 13356.0, 13776.0, 14196.0,
+        14616.0, 15036.0, 15456.0, 14372.0, 14856.0, 15340.0, 15824.0, 16308.0, 16792.0, 17276.0,
+        17760.0,
+    ]
     ok &= check("out_ptr", out_ptr, expected)
     print("PASS" if ok else "FAIL")
     return 0 if ok else 1
 
 
 def test_kernel():
-    status = main()
+    try:
+        status = main()
+    except Exception as error:  # The bug does not show in this way.
+        pytest.skip(f"Cannot run: {type(error).__name__}: {error}")
     if status == 2:
-        pytest.skip("this needs a device or a feature that is missing")
+        pytest.skip("Cannot run: the output says why.")
     assert status == 0

@@ -72,7 +72,6 @@ def annotate(folder: Path, cause: Cause) -> None:
     file.write_text(json.dumps(drawn, indent=1) + "\n")
     refresh_report(folder)
     if bug.gpu:
-        earlier = (
-            f"A GPU has shown it too ({bug.gpu}), in this kernel or in the one that it was reduced from."
-        )
-        report.write_text(_NO_GPU_AT_HAND.sub(earlier, report.read_text()))
+        earlier = f"A GPU has shown it too ({bug.gpu}), in this kernel or the one that it was reduced from."
+        text = _NO_GPU_AT_HAND.sub(earlier, report.read_text())
+        report.write_text(text.replace(f"; {UNCONFIRMED}", f"; seen before on a GPU ({bug.gpu})"))
