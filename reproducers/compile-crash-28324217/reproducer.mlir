@@ -12,15 +12,15 @@ module attributes {"ttg.num-ctas" = 1 : i32, "ttg.num-warps" = 4 : i32, ttg.targ
     %c2_i32 = arith.constant 2 : i32
     %c-1_i32 = arith.constant -1 : i32
     %c6_i32 = arith.constant 6 : i32
-    %cst = arith.constant dense<32> : tensor<8x1xi32, #blocked>
+    %cst = arith.constant dense<64> : tensor<8x1xi32, #blocked>
     %cst_0 = arith.constant dense<8> : tensor<64x1xi32, #blocked1>
     %c0_i32 = arith.constant 0 : i32
     %c1_i64 = arith.constant 1 : i64
     %c32_i64 = arith.constant 32 : i64
     %c32_i32 = arith.constant 32 : i32
     %c48_i32 = arith.constant 48 : i32
-    %c1_i32 = arith.constant 1 : i32
     %c64_i32 = arith.constant 64 : i32
+    %c1_i32 = arith.constant 1 : i32
     %true = arith.constant true
     %cst_1 = arith.constant dense<0.000000e+00> : tensor<64x64xf32, #linear>
     %0 = tt.make_tensor_descriptor %arg2, [%c48_i32, %c32_i32], [%c32_i64, %c1_i64] : <f32>, <64x64xf32, #shared>

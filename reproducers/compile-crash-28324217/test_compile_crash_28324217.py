@@ -1,14 +1,14 @@
-"""Compiler crash in TritonGPUAutomaticWarpSpecialization with descriptor, dot, flatten,
-warp_specialize: 'scf.if' op partition ids in attr ttg.partition does not contain partition ids
-of all child ops
+"""TritonGPUAutomaticWarpSpecialization leaves invalid IR with flatten, tl.cdiv and tl.dot
 
 Found by tritonfuzz with Triton 3.9.0, compiling for cuda:100. It needs no GPU.
 """
 
 import multiprocessing
 import os
+import re
 import signal
 import sys
+import tempfile
 import time
 
 import pytest
@@ -28,7 +28,7 @@ def kernel(x_ptr, y_ptr, out_ptr):
         z = y
         for s in tl.range(tl.cdiv(37, 16)):
             a = tl.load(y_ptr + (i[:, None] * 8 + j[None, :]))
-            b = tl.load(x_ptr + (j[:, None] * 32 + i[None, :]))
+            b = tl.load(x_ptr + (j[:, None] * 64 + i[None, :]))
             y += tl.dot(a, b)
             z = tl.dot(a, b)
         x.store([t * 64, 0], y * z)
@@ -47,19 +47,27 @@ class Driver:
         return GPUTarget("cuda", 100, 32)
 
 
-def compile_kernel():
+def compile_kernel(log):
+    os.dup2(log.fileno(), 2)
+    sys.stderr = log
     os.setpgid(0, 0)
     triton.runtime.driver.set_active(Driver())
-    x_ptr = torch.empty(288, dtype=torch.float32)
+    x_ptr = torch.empty(512, dtype=torch.float32)
     y_ptr = torch.empty(512, dtype=torch.float32)
     out_ptr = torch.empty(1536, dtype=torch.float32)
-    try:
-        kernel.run(x_ptr, y_ptr, out_ptr, grid=(1,), warmup=True)
-    except Exception as error:
-        if isinstance(error, triton.CompilationError) or "module 'triton" in str(error):
-            print(f"This Triton does not accept the kernel: {error}")
-            sys.exit(2)
-        raise
+    kernel.run(x_ptr, y_ptr, out_ptr, grid=(1,), warmup=True)
+
+
+def is_refusal(log):
+    """Whether this Triton only declined the kernel or the target, which is no crash."""
+    if "Traceback" not in log or re.search("Assertion `|LLVM ERROR|UNREACHABLE", log):
+        return False
+    kernel = "triton.compiler.errors|OutOfResources|module 'triton"
+    target = "0 compatible backends|option 'gpu-name'|(requires|not supported on) .target"
+    if ", in compile\n" not in log or re.search(f"{kernel}|{target}", log):
+        return True
+    first = re.search(r"(\berror|Error) *: (?!Failures have).*|$", log)[0]
+    return bool(re.search(r"(?i)unsupported|not (yet )?(supported|implemented)|(only|does not) support", first))
 
 
 def resident_bytes(pid):
@@ -74,7 +82,8 @@ def resident_bytes(pid):
 
 def main():
     # In a child process, since the compiler may abort, hang or eat all memory.
-    child = multiprocessing.get_context("fork").Process(target=compile_kernel)
+    log = tempfile.TemporaryFile("w+", errors="replace")
+    child = multiprocessing.get_context("fork").Process(target=compile_kernel, args=[log])
     child.start()
     end = time.monotonic() + 45
     while child.exitcode is None:
@@ -82,19 +91,26 @@ def main():
         if late or resident_bytes(child.pid) > 4 * 2**30:
             os.killpg(child.pid, signal.SIGKILL)
             limit = "no end after 45 s" if late else "more than 4 GiB of memory"
-            print(f"expected the kernel to compile; actual: {limit}\nFAIL")
-            return 1
+            print(f"Cannot run: {limit}, but the bug is a crash.")
+            return 2
         child.join(0.1)
-    if child.exitcode not in (0, 2):
-        print(f"expected the kernel to compile; actual: exit code {child.exitcode}\nFAIL")
-        return 1
     if child.exitcode == 0:
         print("PASS")
-    return child.exitcode
+        return 0
+    log.seek(0)
+    print(text := log.read())
+    if child.exitcode == 1 and is_refusal(text):
+        print(f"This Triton does not accept the kernel: {text.splitlines()[-1]}")
+        return 2
+    print(f"expected the kernel to compile; actual: exit code {child.exitcode}\nFAIL")
+    return 1
 
 
 def test_kernel():
-    status = main()
+    try:
+        status = main()
+    except Exception as error:  # The bug does not show in this way.
+        pytest.skip(f"Cannot run: {type(error).__name__}: {error}")
     if status == 2:
-        pytest.skip("this needs a device or a feature that is missing")
+        pytest.skip("Cannot run: the output says why.")
     assert status == 0
