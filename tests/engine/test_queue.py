@@ -150,11 +150,15 @@ def test_many_kinds_of_crash_do_not_keep_wrong_results_waiting(queue):
     settle_next(queue, SCAN)
     crashes = [replace(ASSERTION, identity=replace(ASSERTION.identity, place=f"Pass{n}")) for n in range(20)]
     admit(queue, *crashes, *(unreduced(f"kernel {n}") for n in range(20)))
+    for number, entry in enumerate(list(queue.store.queue.values())):
+        task = queue.task_for(entry, TriagePolicy(only_locates=True), 1)
+        located = task.record.key if task.record.key.decisive else wrong(f"operation {number}")
+        queue.settle(task, TaskResult(Triaged(located=located, is_deferred=True)))
     taken = [queue.task_for(queue.next_entry(), TriagePolicy(), 1).record.key for _ in range(9)]
     assert sum(key in crashes for key in taken) == 3
 
 
-def test_a_miscompile_is_reduced_before_others_are_located_only_if_it_goes_wrong_somewhere_new(queue):
+def test_a_miscompile_waits_while_another_is_reduced_at_the_same_operation(queue):
     def take():
         return queue.task_for(queue.next_entry(), TriagePolicy(only_locates=True), 1)
 

@@ -1,6 +1,7 @@
 import json
 import math
 import shlex
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,13 +9,18 @@ import pytest
 
 from tests.cli.command import tritonfuzz
 from tests.executors.running import compiled
+from tests.known_bugs.cases import KNOWN_BUGS
 from tests.shipped import with_shipped_json
+from tests.stacks.cases import COPY, copying
+from tritonfuzz.engine import EngineOptions, TaskResult, TriagePolicy, WorkerContext, triage
 from tritonfuzz.errors import CannotRun
-from tritonfuzz.executors import Identity, Symptom
+from tritonfuzz.executors import Effort, Identity, Symptom
+from tritonfuzz.mutations import Variant
 from tritonfuzz.oracle import Oracle
+from tritonfuzz.reduce.problem import Budget
 from tritonfuzz.reference import Capabilities, Unevaluable, analyse, evaluate
 from tritonfuzz.report import filing_command
-from tritonfuzz.triage import DedupKey
+from tritonfuzz.triage import DedupKey, FailureRecord
 from tritonfuzz.triage.blaming import blame
 from tritonfuzz.triage.features import features_of
 from tritonfuzz.triage.known import KnownBug, listed_bugs, mark_known, shipped_bugs
@@ -119,3 +125,35 @@ def test_a_title_stays_one_word_of_the_filing_command():
     title = "--web `touch x`; $(y) 'z' \"w\""
     words = shlex.split(filing_command(title, Path("a b")))
     assert words[-3:] == [f"--title={title}", "--body-file", "a b/report.md"]
+
+
+def campaign_triage(workers, profile, record, bugs):
+    context = WorkerContext(EngineOptions(workers.stack, known=tuple(bugs)), workers, profile)
+    policy = TriagePolicy(may_postpone=True, confirms_known=False, only_locates=True)
+    with closing(context.oracle):
+        return triage(record, context, Budget(math.inf), policy, TaskResult())
+
+
+def unreduced(oracle, name):
+    """A public report's kernel, which is not the one that ships."""
+    bug, emulator = KNOWN_BUGS[name], oracle.executor("emulator")
+    build = emulator.build(bug.case, bug.target)
+    return FailureRecord.of(emulator.execute_alone(build, oracle.inputs(bug.case), Effort()).failure)
+
+
+def test_a_campaign_lists_a_known_miscompile_by_its_own_case_with_no_reduction(workers, profile, oracle):
+    record = unreduced(oracle, "11406_softmax_last_axis")
+    triaged = campaign_triage(workers, profile, record, shipped_bugs())
+    bug = shipped(triaged.finding.record.id)
+    assert (triaged.finding.record.known, triaged.finding.record.new) == (bug.link, False)
+    assert bug.record.variant.case.program.text in triaged.finding.files["report.md"].decode()
+    assert "softmax" in triaged.finding.record.title and not triaged.is_provisional
+
+
+def test_a_known_bug_at_another_operation_or_one_that_is_fixed_explains_nothing(workers, profile, oracle):
+    record = unreduced(oracle, "11406_softmax_last_axis")
+    bug = shipped(campaign_triage(workers, profile, record, shipped_bugs()).finding.record.id)
+    passing = replace(bug.record, variant=Variant(case := copying(COPY.format("x")), (), case))
+    others = [each for each in shipped_bugs() if each.key.first_wrong != bug.key.first_wrong]
+    triaged = campaign_triage(workers, profile, record, [*others, KnownBug.of("fixed", passing)])
+    assert triaged.is_deferred and triaged.finding is None

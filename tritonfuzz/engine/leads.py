@@ -1,7 +1,7 @@
-"""Where the miscompiles that wait for a reduction first go wrong.
+"""Where the failures that wait for a reduction first go wrong.
 
-Locating one takes a second or two, and reducing it up to a minute. So a campaign reduces a miscompile at
-once only if it goes wrong somewhere new, and locates all the others before it reduces a second one there.
+Locating one takes a second or two, and reducing it up to a minute. So a campaign reduces one at each place
+before it reduces a second there.
 """
 
 from collections import Counter
@@ -23,8 +23,7 @@ _VAGUE_STAGES = (Stage.NOT_KNOWN, Stage.PTXAS, Stage.AMDGPU)
 class Familiarity:
     """How much a waiting failure resembles those that have been reduced. The least is taken first."""
 
-    same_operation: float = 0.5
-    """One that has not been located comes after the new ones, and before the repeats."""
+    same_operation: int = 0
     same_place: int = 0
     size: int = 0
     """Among equals, the shortest kernel is the quickest to reduce."""
@@ -77,4 +76,6 @@ class Leads:
 
 
 def _spot(key: DedupKey) -> tuple[str, str]:
+    if key.decisive:
+        return key.identity.place, key.identity.cause
     return (key.blamed, "") if key.stage in _VAGUE_STAGES else key.first_wrong

@@ -18,7 +18,7 @@ from functools import cache
 from typing import TypeAlias
 
 from ..errors import CannotRun
-from ..executors import Identity
+from ..executors import Identity, Kind
 from ..report import OPTIONAL_FILES
 from ..triage import DedupKey, FailureRecord, FindingRecord
 from ..triage.known import KnownBug
@@ -164,13 +164,20 @@ class FailureQueue:
                 not entry.id.startswith(_FINISHING),
                 explained,
                 trusted(entry.counted_for) if explained else 0,
-                used[Tier.of(identity)],
+                used[self._tier(entry)],
                 self._leads.familiarity(entry.id),
                 max(seen[identity], self._shares.turns[identity]),
                 not identity.is_miscompile,
             )
 
         return min(filter(is_free, self._ours()), key=rank, default=None)
+
+    def _tier(self, entry: QueueEntry) -> Tier:
+        """Locating a hang takes as long as reducing it, so a hang gets no first look."""
+        identity = entry.key.identity
+        is_unseen = entry.hits and not (entry.id in self._leads or entry.counted_for or entry.scope)
+        is_quick = identity.is_miscompile or identity.kind is Kind.COMPILE_CRASH
+        return Tier.FIRST_LOOK if is_unseen and is_quick else Tier.of(identity)
 
     def task_for(
         self, entry: QueueEntry, policy: TriagePolicy, reduce_seconds: float, most_seconds: float = math.inf
@@ -180,20 +187,20 @@ class FailureQueue:
         findings = {id: finding for id, finding in store.findings.items() if store.has_files(finding)}
         finishes = entry.id.removeprefix(_FINISHING) if entry.id.startswith(_FINISHING) else ""
         reduce_all = policy.reduce_all or bool(entry.counted_for or finishes)
-        is_unlocated = Tier.of(entry.key.identity) is not Tier.OTHER and entry.id not in self._leads
+        tier = self._tier(entry)
         policy = replace(
             policy,
             findings=findings,
             outdated=[bug for id, bug in self._outdated.items() if bug and id in findings],
             precedents=dict(self._precedents[entry.scope]),
             reduce_all=reduce_all,
-            only_locates=policy.only_locates and is_unlocated and not reduce_all,
+            only_locates=policy.only_locates and tier is Tier.FIRST_LOOK and not reduce_all,
             finishes=finishes,
         )
         seconds = reduce_seconds * _FINISHING_TIME if finishes else reduce_seconds
         self.busy.add(entry.id)
         self._leads.take_up(entry.id)
-        self._shares.begin(entry.id, entry.key.identity)
+        self._shares.begin(entry.id, entry.key.identity, tier)
         return TriageTask(entry.id, store.example(entry.id), policy, seconds, most_seconds)
 
     def settle(self, task: TriageTask, result: TaskResult[Triaged]) -> FindingRecord | None:

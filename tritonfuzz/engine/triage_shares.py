@@ -1,7 +1,8 @@
-"""Dividing the time for triage between wrong results, faults and races, and all other failures.
+"""Dividing the time for triage between first looks, wrong results, faults and races, and all other failures.
 
 A release with many bugs has more kinds of crash than a short campaign can reduce. Wrong results have no
-message to tell their bugs apart, so taking each kind in turn would leave nearly all of them waiting.
+message to tell their bugs apart, so taking each kind in turn would leave nearly all of them waiting. A first
+look takes a second or two, and is all that most failures need.
 """
 
 import time
@@ -17,12 +18,14 @@ _LEAST_SECONDS = 10
 class Tier(Enum):
     """The value is its share of the time, while all have failures that wait."""
 
-    WRONG_RESULT = 0.55
-    FAULT_OR_RACE = 0.2
-    OTHER = 0.25
+    FIRST_LOOK = 0.4
+    WRONG_RESULT = 0.35
+    FAULT_OR_RACE = 0.11
+    OTHER = 0.14
 
     @staticmethod
     def of(identity: Identity) -> "Tier":
+        """Returns the tier of a failure's reduction."""
         if identity.kind is Kind.WRONG_RESULT:
             return Tier.WRONG_RESULT
         return Tier.FAULT_OR_RACE if identity.is_miscompile and not identity.is_minor else Tier.OTHER
@@ -35,8 +38,8 @@ class TriageShares:
         self.turns: Counter[Identity] = Counter()
         """How many failures of each identity this run has taken up."""
 
-    def begin(self, entry: str, identity: Identity) -> None:
-        self._under_way[entry] = Tier.of(identity), time.monotonic()
+    def begin(self, entry: str, identity: Identity, tier: Tier) -> None:
+        self._under_way[entry] = tier, time.monotonic()
         self.turns[identity] += 1
 
     def end(self, entry: str) -> None:

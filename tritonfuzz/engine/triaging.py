@@ -182,6 +182,8 @@ class _Triage:
             return self._known_bug(record)
         if record.key.decisive and (known := self._at_first_sight(record.key, record.failure)):
             return known
+        if record.key.decisive and policy.only_locates:
+            return Triaged(located=record.key, is_deferred=True)
         located = locate_in_emulation(record, oracle, budget) if policy.only_locates else None
         if (located := located or locate(record, oracle, budget)) is None:
             return Triaged()
@@ -359,7 +361,8 @@ class TriageTask(Task[Triaged]):
         if triaged.finding:
             outcome = f"it {'may be' if triaged.is_provisional else 'is'} {triaged.finding.record.id}"
         elif triaged.is_deferred and triaged.located:
-            outcome = f"it first goes wrong in {', '.join(filter(None, triaged.located.first_wrong))}"
+            place = ", ".join(filter(None, triaged.located.first_wrong))
+            outcome = f"it first goes wrong in {place}" if place else "it is no known bug"
         elif triaged.postponed:
             outcome = "it needs more time"
         elif triaged.unconfirmed and triaged.script_result:
