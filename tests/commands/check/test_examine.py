@@ -162,6 +162,12 @@ def test_a_refusal_is_quoted(context):
     assert "power of 2" in work.refusals[0] and not work.failures
 
 
+def test_a_refusal_with_no_message_is_named_by_its_line(context):
+    source = "@triton.jit\ndef narrow(out):\n    tl.static_assert(64 < 32)\n    tl.store(out, 1)"
+    (refusal,) = examined(context, launch(source, out=holding([0]))).refusals
+    assert refusal.endswith("tl.static_assert(64 < 32)")
+
+
 def test_the_fault_that_the_workers_patch_hides_is_reported(context):
     if not context.profile.interpreter_shim:
         pytest.skip("this interpreter takes run-time loop bounds")

@@ -1,6 +1,8 @@
 """The tasks that run a user's kernel: a launch as it was captured, another configuration, and a variant."""
 
+import re
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from math import prod
 
 from ...capture import Captured
@@ -19,6 +21,7 @@ from .roles import redrawn
 from .sizing import lightened
 from .work import CheckTask, Work
 
+_POSITION = re.compile(r"at \d+:\d+:$")
 _STEPS = {1: 4, 2: 3, 3: 2, 4: 1}
 """How many mutations a variant gets, with weights."""
 
@@ -47,7 +50,7 @@ class LaunchTask(CheckTask):
         _explain_refusals(case, work)
         if self.captured.refusal and case is self.captured.case and not product.refusals:
             # Only the launch itself shows such a refusal as a lack of shared memory.
-            product.refusals.append(f"Triton refuses it: {self.captured.refusal.splitlines()[0]}")
+            product.refusals.append(f"Triton refuses it: {_headline(self.captured.refusal)}")
             product.notes.clear()
             work.counts.pop(f"{COMPILE}/{Result.PASSED}", None)
 
@@ -94,6 +97,14 @@ class MutantTask(CheckTask):
             work.keep((each for each in ran.failures if not each.identity.known_bug), variant)
 
 
+def _headline(refusal: str) -> str:
+    """Returns the first line. An error with no message of its own, such as a bare `static_assert`, has
+    only a position there, so the line of source that it marks is taken."""
+    lines = refusal.splitlines()
+    marked = (line.strip() for line, below in pairwise(lines) if below.strip() == "^")
+    return _POSITION.sub(lambda position: next(marked, position[0]), lines[0])
+
+
 def _explain_refusals(case: Case, work: Work) -> None:
     """Counts hold reasons without their names and numbers, which the kernel's author needs."""
     product, targets = work.product, list(filter(case.suits, work.profile.targets))
@@ -101,7 +112,7 @@ def _explain_refusals(case: Case, work: Work) -> None:
         for target in targets or [work.profile.front_end]:
             if refusal := Build(work.oracle.toolchain, without_launch(case), target).refusal:
                 where = f" for {target}" if len(targets) > 1 else ""
-                product.refusals.append(f"Triton refuses it{where}: {refusal.splitlines()[0]}")
+                product.refusals.append(f"Triton refuses it{where}: {_headline(refusal)}")
     if product.refusals and len(product.refusals) >= len(targets):
         product.notes.clear()  # They are about a kernel that does not exist.
     for executor in work.oracle.executors:

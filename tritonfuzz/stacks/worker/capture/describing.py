@@ -14,7 +14,7 @@ from .choosing import Sizes
 from .gluon import is_gluon
 from .grids import grid_expressions, grid_size
 from .journal import origin_of
-from .memory import Allocation
+from .memory import Allocation, SavedMemory
 from .skips import configuration_skip_reason
 from .tuning import Tuning
 
@@ -60,22 +60,24 @@ class LaunchDescriber:
         }
 
     def _configurations(self, chosen: KernelCall, memory: list[Allocation]) -> list[dict[str, Any]]:
-        described = []
+        described: list[dict[str, Any]] = []
+        before: list[SavedMemory] = []
         for call, prepare in self._tuning.alternatives():
             if call.kernel is not chosen.kernel:
                 break  # A hook of the tuned kernel has launched this one.
-            before = [allocation.read() for allocation in memory] if prepare else []
+            if prepare and not before:
+                before = [SavedMemory(each) for each in memory if not each.is_omitted]
             try:
                 if prepare:
                     prepare()
-                same = all(a.read() == contents for a, contents in zip(memory, before, strict=False))
+                same = not prepare or all(each.is_unchanged for each in before)
                 own = {} if same else {"allocations": [allocation.describe() for allocation in memory]}
                 described.append(self._case(replace(call, follows_addresses=chosen.follows_addresses)) | own)
             except Exception as error:
                 message = {"kind": "lost configuration", "kernel": origin_of(call.kernel)}
                 self._channel.send(message | {"reason": configuration_skip_reason(error)})
-            for allocation, contents in zip(memory, before, strict=False):
-                allocation.write(contents)
+            for each in before if prepare else ():
+                each.restore()
         return described
 
 

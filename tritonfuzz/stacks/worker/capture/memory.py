@@ -118,6 +118,24 @@ class Allocation:
         }
 
 
+class SavedMemory:
+    """A copy of an allocation. It stays on the device, since it is compared once for each configuration."""
+
+    def __init__(self, allocation: Allocation) -> None:
+        with _disable_current_modes():
+            self._memory = allocation.memory
+            self._copy = self._memory.clone()
+
+    @property
+    def is_unchanged(self) -> bool:
+        with _disable_current_modes():
+            return bool(self._memory.equal(self._copy))
+
+    def restore(self) -> None:
+        with _disable_current_modes():
+            self._memory.copy_(self._copy)
+
+
 def _with_words(contents: bytes, words: dict[int, int]) -> bytes:
     if not words:
         return contents
