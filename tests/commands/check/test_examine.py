@@ -172,7 +172,10 @@ def test_the_fault_that_the_workers_patch_hides_is_reported(context):
     if not context.profile.interpreter_shim:
         pytest.skip("this interpreter takes run-time loop bounds")
     source = "@triton.jit\ndef ramp(out, n):\n    for k in range(n):\n        tl.store(out + k, k)"
-    (record,) = examined(context, launch(source, out=holding(np.zeros(3), "int32"), n=3)).failures
+    work = examined(context, launch(source, out=holding(np.zeros(3), "int32"), n=3))
+    (record,) = work.failures
+    assert work.known_of_interpreter == {record.failure.identity}
+    assert "ramp" not in record.failure.case.program.text
     found = finding_of(context, record)
     assert found.record.known and "patch_tensor" not in found.files["repro.py"].decode()
 

@@ -67,6 +67,11 @@ def test_strict_fails_for_a_script_that_raised_but_not_for_an_accepted_gap(profi
     assert replace(results, kernels=[kernel(passed())]).outdated == [*accepted.entries]
 
 
+def test_a_known_bug_of_the_interpreter_that_still_waits_leaves_the_verdict_alone():
+    assert kernel(passed(waiting=1, waiting_tolerated=1)).conclusion == "passed"
+    assert kernel(passed(waiting=2, waiting_tolerated=1)).conclusion == "fails"
+
+
 def test_the_share_of_elements_counts_a_launch_that_was_given_up_and_never_rounds_up():
     assert kernel(passed(), GAVE_UP).checked_share == 0.5
     assert kernel(passed(written=10**6, checked=10**6 - 1)).checked_share == 0.9999

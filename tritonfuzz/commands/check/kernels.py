@@ -88,6 +88,8 @@ class Subject:
     """The ids of those that are only listed, and have no part in its verdict."""
     waiting: int = 0
     """How many of its failures still wait for triage."""
+    waiting_tolerated: int = 0
+    """How many of those are known bugs of the interpreter, which would fail nothing."""
     notes: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     warnings: list[KernelBug] = field(default_factory=list)
@@ -101,13 +103,17 @@ class Subject:
     """Whether Triton refused it with an error that its test went on to catch."""
 
     @property
+    def is_undecided(self) -> bool:
+        return self.waiting > self.waiting_tolerated
+
+    @property
     def fails(self) -> bool:
-        return bool(self.findings.keys() - self.tolerated or self.waiting)
+        return bool(self.findings.keys() - self.tolerated) or self.is_undecided
 
     @property
     def conclusion(self) -> Conclusion:
         found = [_conclusion(each) for id, each in self.findings.items() if id not in self.tolerated]
-        if self.waiting:
+        if self.is_undecided:
             found.append(Conclusion.UNREDUCED)
         if found:
             gravest = min(found, key=_GRAVITY)

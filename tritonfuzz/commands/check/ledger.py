@@ -34,7 +34,10 @@ class CaseLedger:
         subject.waiting = len(result.failures) + 1
         scope = f"{item.kernel.name}-{self._results.kernels.index(item.kernel) + 1}"
         for record in result.failures:
-            self._queue.admit(record, scope, settle)
+            is_known = record.failure.identity in product.known_of_interpreter
+            is_tolerated = is_known and not self._results.request.fail_on_interpreter
+            subject.waiting_tolerated += is_tolerated
+            self._queue.admit(record, scope, partial(settle, was_tolerated=is_tolerated))
         settle(None, {})
 
     def enter_reused(self, item: WorkItem, outcome: CaseOutcome) -> None:
@@ -86,9 +89,11 @@ class CaseLedger:
         seconds: float,
         finding: FindingRecord | None,
         counts: Mapping[str, int],
+        was_tolerated: bool = False,
     ) -> None:
         subject = item.subject
         subject.waiting -= 1
+        subject.waiting_tolerated -= was_tolerated
         subject.counts.update(counts)
         if finding:
             self._hit(item.kernel, subject, finding)

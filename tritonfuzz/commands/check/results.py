@@ -127,7 +127,7 @@ class Results:
         if any(map(self.fails, self.findings.values())) or self.strict_failures:
             return 1
         idle = all(k.conclusion is Conclusion.INCONCLUSIVE or not k.subjects for k in self.kernels)
-        is_waiting = any(subject.waiting for kernel in self.kernels for subject in kernel.own)
+        is_waiting = any(subject.is_undecided for kernel in self.kernels for subject in kernel.own)
         return 2 if self.interrupted or idle or is_waiting else 0
 
     def as_json(self) -> dict[str, Any]:

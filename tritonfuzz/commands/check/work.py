@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from ...case import Case
 from ...engine import FindingFiles, Task, TaskResult, WorkerContext
-from ...executors import Failure, Level
+from ...executors import Failure, Identity, Level
 from ...executors.emulator import SAMPLED
+from ...executors.failure import INTERPRETER
 from ...mutations import Variant
 from ...oracle import CaseResult, Inputs, Policy, run_case
 from ...report.kernel_bug import KernelBug
@@ -29,6 +30,8 @@ class CheckProduct:
     """Findings that need no triage: bugs in the kernel, and variants that differ from it."""
     bugs: dict[str, KernelBug] = field(default_factory=dict)
     """What each finding that blames the kernel says, by its id."""
+    known_of_interpreter: set[Identity] = field(default_factory=set)
+    """Those of its failures that are known bugs of the interpreter."""
     pieces: list[Case] = field(default_factory=list)
     """The launch's first and last programs as valid launches of their own, with roles and domains."""
     base: Case | None = None
@@ -64,6 +67,9 @@ class Work:
                 self.product.notes.append(note)
             else:
                 self.result.failures.append(FailureRecord.of(failure, variant))
+                executor = self.oracle.executor(failure.executor)
+                if executor.name == INTERPRETER and executor.known_as(failure.identity):
+                    self.product.known_of_interpreter.add(failure.identity)
 
     def note_extent(self, ran: CaseResult, is_whole: bool) -> None:
         """Counts what compiled code got right in a run of the whole case, or of one piece of it."""
