@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import CannotRun
-from ..stacks import Profile
+from ..stacks import Profile, Stack
 from .local_pool import LocalPool
 from .options import EngineOptions
 from .pool import Ended, Submitted, drained, pickled, tasks_in_hand
@@ -32,10 +32,13 @@ _RETURNS = 3
 class _Agent:
     """The Ray actor that holds one machine's pool."""
 
-    def start(self, options: EngineOptions, log_level: int, own_python: bool) -> Profile | str:
+    def start(self, options: EngineOptions, log_level: int, drivers_python: Path) -> Profile | str:
         """Returns the stack's profile, or the reason why the stack is unusable on this machine."""
-        if own_python:
-            options = replace(options, stack=replace(options.stack, python=Path(sys.executable)))
+
+        def here(stack: Stack) -> Stack:
+            return replace(stack, python=Path(sys.executable)) if stack.python == drivers_python else stack
+
+        options = replace(options, stack=here(options.stack), base=options.base and here(options.base))
         self._pool = LocalPool(options, Path(tempfile.mkdtemp(prefix="tritonfuzz-")), log_level)
         try:
             return self._pool.__enter__().profile
@@ -158,7 +161,7 @@ class RayPool:
     def _join(self, actor: Any, id: str, jobs: int) -> str:
         """Returns why the machine cannot take part, if it cannot. The first one decides what the stack is."""
         options = replace(self._options, jobs=jobs)
-        starting = actor.start.remote(options, self._log_level, options.stack.python == Path(sys.executable))
+        starting = actor.start.remote(options, self._log_level, Path(sys.executable))
         end = time.time() + 5 * _SILENCE_SECONDS
         while not self._ray.wait([starting], timeout=0.2)[0]:
             if self._closed.is_set() or time.time() > end:
@@ -196,7 +199,10 @@ class RayPool:
 def _stack_summary(profile: Profile) -> str:
     """Returns what must be the same on every machine, since any may reduce what another found."""
     device = "a GPU" if profile.device else "no GPU"
-    return f"Triton {profile.versions['Triton']} and {device}, for {', '.join(map(str, profile.targets))}"
+    triton = profile.versions["Triton"]
+    if base := profile.base:
+        triton += f" (build {profile.build}) against {base.versions['Triton']} (build {base.build})"
+    return f"Triton {triton} and {device}, for {', '.join(map(str, profile.targets))}"
 
 
 def _connect(address: str) -> Any:

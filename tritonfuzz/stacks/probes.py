@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,8 @@ class Profile:
     """The stack that this one is held against, in a diff."""
     device_problem: str = ""
     """Why no device is in use, if `auto` found none although the machine seems to have a GPU."""
+    build: str = ""
+    """A hash of the compiler's files and of the stack's set-up, since a rebuild may keep its version."""
 
     @property
     def fork(self) -> str:
@@ -115,7 +118,13 @@ def probe(workers: Workers, wanted: Sequence[Target | str] = ()) -> Profile:
     profile = Profile(
         *found, capabilities, problem, patched, basics.compile_problem, basics.backends, *products
     )
-    return replace(profile, device_problem=basics.device_problem)
+    return replace(profile, device_problem=basics.device_problem, build=_build_hash(workers))
+
+
+def _build_hash(workers: Workers) -> str:
+    stack, reply = workers.stack, workers.compiler.call({"job": "build_key", "seconds": _DESCRIBE["seconds"]})
+    parts = reply.get("key"), stack.imports, stack.setup, sorted(stack.environment.items())
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
 def _products(workers: Workers, targets: Sequence[Target]) -> tuple[bool, frozenset[str], frozenset[str]]:
