@@ -16,6 +16,7 @@ from ..executors import Failure
 from ..executors.compiled.instructions import is_ptx
 from ..mutations import Variant
 from ..oracle import CrossCheck
+from ..oracle.comparison import passes_afresh
 from ..reduce.problem import Budget
 from ..reduce.size import size
 from ..reduce.syntax_only import is_understood, shrink_by_syntax
@@ -154,6 +155,8 @@ def confirm(
             other = base.executor(failure.executor).run_reproducer(script, failure)
             if other.replay is not Replay.PASS:
                 return other.overruled(Replay.CANNOT_RUN, "The script does not pass on the base.")
+            if not passes_afresh(failure, context.oracle):
+                return other.overruled(Replay.CANNOT_RUN, "The base fails too, in some of its compiles.")
     return replayed
 
 

@@ -22,6 +22,7 @@ OUTLINED = "diff/outlined"
 DIFFERING_BELOW = "diff/differing below"
 """Those of the differing compiles that had the same optimised TTGIR."""
 
+_AFRESH_TRIES, _AFRESH_SECONDS = 20, 2
 _NO_CODE = re.compile(
     r"^\s*\.(loc|file)\s.*|^\s*\.section\s+\.debug[\s\S]*|^\$L__(tmp|func)\w+:|//.*"  # PTX
     r"|^!.*|,? !dbg !\d+|^; ModuleID.*|^source_filename.*"  # LLVM IR
@@ -53,6 +54,24 @@ def passes_on_base(
         )
     except Unevaluable:
         return False
+
+
+def passes_afresh(failure: Failure, head: Oracle) -> bool:
+    """Whether the base keeps passing when it compiles the case anew each time.
+
+    Some compiles depend on addresses, and so crash or miscompile only now and then. Triton's cache would
+    answer every further try with the one that happened to pass.
+    """
+    assert head.base
+    inputs, spent = head.inputs(failure.case), head.base.toolchain.cpu_seconds
+    ends = sum(spent.values()) + _AFRESH_SECONDS
+    for _ in range(_AFRESH_TRIES):
+        head.base.workers.forget()
+        if not passes_on_base(failure, inputs, head, Effort()):
+            return False
+        if sum(spent.values()) > ends:
+            break
+    return True
 
 
 def same_code(ours: Code | None, theirs: Code | None) -> bool:
@@ -127,12 +146,21 @@ class _BothStacks:
         failure = refusal_of(compiled.executor.build(self._variant.case, compiled.target))
         return [failure] if failure else []
 
+    def _is_reliably_fixed(self, failure: Failure) -> bool:
+        """The head must compile it afresh and in half the time, as the base must for a regression."""
+        assert failure.target
+        self._head.workers.forget()
+        seconds = self._head.workers.limits.compile_seconds / 2
+        return bool(Build(self._head.toolchain, failure.case, failure.target, seconds=seconds).code)
+
     def _fixed(self, verdicts: list[ExecutorVerdict]) -> list[Failure]:
         target = verdicts[0].target
         assert target
         build = self._on_base(target)
+        if failure := build.verdict.failure:
+            return [failure] if self._is_reliably_fixed(failure) else []
         if build.verdict.result is not Result.PASSED or not self._differs.get(target):
-            return [build.verdict.failure] if build.verdict.failure else []
+            return []
         passed = (each.executor for each in verdicts if each.verdict.result is Result.PASSED)
         running = [self._base.executor(e.name) for e in passed if e.level is Level.CODE and e.checks_results]
         found = (e.run(build, self._inputs.sample(), self._effort).failure for e in running[:1])
