@@ -29,6 +29,7 @@ FIXED = (
     "alarms",
     "emulated_replay",
     "ir_evaluation",
+    "planted",
 )
 
 

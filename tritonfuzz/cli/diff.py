@@ -78,9 +78,12 @@ def diff(
             seed=plan.seed or 0,
             fail_on_slow=plan.fail_on_slow,
         )
-        diff_script(request, options.stack(base), carry_out_check)
+        unfinished = diff_script(request, options.stack(base, "--base"), carry_out_check)
     else:
-        engine, stored = replace(engine, base=options.stack(base)), stored_cases(engine.known, folders)
+        engine = replace(engine, base=options.stack(base, "--base"))
+        if plan.lines and (focus := plan.lines.focus):
+            plan = replace(plan, lines=replace(plan.lines, focus=replace(focus, may_be_empty=True)))
+        stored = stored_cases(engine.known, folders)
         summary = carry_out(replace(plan, engine=engine, stored=stored, skips_identical=not run_identical))
         if summary.interrupted or summary.untriaged:
             unfinished = "The comparison has not ended. The same command resumes it."

@@ -47,11 +47,11 @@ class StackOptions:
     entry: StackSettings = field(default_factory=StackSettings)
     config: Path | None = None
 
-    def stack(self, name: str | None = None) -> Stack:
+    def stack(self, name: str | None = None, option: str = "--stack") -> Stack:
         """Returns the stack that `--stack` means: a name in the settings file, a release or a folder."""
-        return assembled(self.checked(name), lambda text: click.echo(text, err=True))
+        return assembled(self.checked(name, option), lambda text: click.echo(text, err=True))
 
-    def checked(self, name: str | None = None) -> dict[str, Any]:
+    def checked(self, name: str | None = None, option: str = "--stack") -> dict[str, Any]:
         """Returns the stack's fields. It raises for any mistake of the user's, and installs nothing."""
         given = stack_fields(self.entry, Path.cwd(), "--")
         if name is None:
@@ -64,11 +64,11 @@ class StackOptions:
         if not (is_release(name) or holds_triton(name)):
             hint = suggestion(name, settings.stacks) if settings else ""
             raise CannotRun(
-                f"--stack {name} is neither a release number nor a folder that holds triton/, "
+                f"{option} {name} is neither a release number nor a folder that holds triton/, "
                 f"nor a stack's name. {hint or _listing(settings)}"
             )
         if self.entry.triton:
-            raise CannotRun(f"--stack {name} and --triton {self.entry.triton} each name a Triton: give one.")
+            raise CannotRun(f"{option} {name} and --triton {self.entry.triton} each name a Triton: give one.")
         return {**given, "triton": name}
 
     @property

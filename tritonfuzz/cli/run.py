@@ -52,7 +52,7 @@ def plan_options_for_two(out: str) -> Callable[[Command], Command]:
         @stack_parts
         @functools.wraps(command)
         def with_head(head: str, options: StackOptions, **rest: Any) -> Any:
-            stack = options.stack(head)
+            stack = options.stack(head, "--head")
             return command(stack=stack, targets=stack.targets, options=options, **rest)
 
         return with_head

@@ -34,6 +34,8 @@ class _FocusPart:
 @dataclass(frozen=True)
 class Focus:
     parts: tuple[_FocusPart, ...]
+    may_be_empty: bool = False
+    """Whether a diff with no line of code is no mistake, as when any pull request is to be gated."""
 
     @classmethod
     def parse(cls, arguments: Sequence[str]) -> Self:
@@ -57,7 +59,7 @@ class Focus:
             if not (own or part.is_from_diff):
                 raise CannotRun(_why_empty(part, files, list(numbers)))
             found |= own
-        if not found:
+        if not (found or self.may_be_empty):
             raise CannotRun(
                 "The diff of --focus changes no line that has code in this build of the compiler."
             )

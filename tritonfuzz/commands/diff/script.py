@@ -29,8 +29,11 @@ Breakage = tuple[Symptom, str, str]
 """A regression that is no compiler bug: its symptom, its title, and what was printed."""
 
 
-def diff_script(request: Request, base: Stack, check: Callable[[Request], Results]) -> None:
-    """Checks the script on each stack, in a folder of its own, and writes the summary of the two."""
+def diff_script(request: Request, base: Stack, check: Callable[[Request], Results]) -> str:
+    """Checks the script on each stack, in a folder of its own, and writes the summary of the two.
+
+    It returns why finding no regression would prove nothing, or an empty string.
+    """
     folder = request.folder
     if (folder / SUMMARY_FILE).exists() and not (folder / HEAD).is_dir():
         raise CannotRun(f"{folder} holds other results. Give another folder with --out.")
@@ -64,11 +67,23 @@ def diff_script(request: Request, base: Stack, check: Callable[[Request], Result
     summary["on_both"] = [_in(HEAD, entry) for id, entry in own.items() if id not in new]
     theirs = {entry["id"]: _in(BASE, entry) for entry in before.as_json()["findings"]}
     summary["fixed"] = [theirs[id] | {"case": theirs[id]["reproducer"]} for id in _only_in(before, after)]
+    summary["untested"] = _why_undecided(after) or None
     write_summary(
         folder,
         summary
         | {"kernels": [kernel.as_json() for kernel in after.kernels], "script": after.trouble or None},
     )
+    return summary["untested"] or ""
+
+
+def _why_undecided(after: Results) -> str:
+    if any(subject.waiting for kernel in after.kernels for subject in kernel.own):
+        return "Time ran out before the head's failures had been looked into. Give more with --time."
+    if after.kernels and all(
+        k.conclusion is Conclusion.INCONCLUSIVE or not k.subjects for k in after.kernels
+    ):
+        return "Nothing was tested: no kernel came to a verdict on the head."
+    return ""
 
 
 def _in(name: str, entry: dict[str, Any]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from ...choices import SeededChoices
@@ -21,13 +22,14 @@ _NOT_OF_THE_COMPILER = (Kind.INTERPRETER, Kind.SLOW_CODE, Kind.KERNEL_BUG)
 
 
 def stored_cases(bugs: Sequence[KnownBug], folders: Sequence[Path]) -> tuple[KeptCase, ...]:
-    """Miscompiles come first and hangs last, since time may run out before all have been tried."""
+    """The user's findings come first, then miscompiles, and hangs late, since time may run out."""
     compiled = (bug for bug in bugs if bug.key.identity.kind not in _NOT_OF_THE_COMPILER)
     ordered = sorted(
         compiled, key=lambda b: (b.key.identity.kind is Kind.COMPILE_HANG, not b.key.identity.is_miscompile)
     )
     own = [case for folder in folders for case in _cases_in(folder)]
-    return (*(KeptCase(bug.key.id, bug.stored, bug.link) for bug in ordered), *own)
+    cases = (*(KeptCase(bug.key.id, bug.stored, bug.link) for bug in ordered), *own)
+    return tuple(sorted(cases, key=lambda case: not case.is_own_finding))
 
 
 def _cases_in(folder: Path) -> Iterator[KeptCase]:
@@ -36,7 +38,7 @@ def _cases_in(folder: Path) -> Iterator[KeptCase]:
     if not (files or stores):
         raise CannotRun(f"{folder} holds neither reproducers nor a campaign.")
     for file in files:
-        yield _kept(str(file.parent), load_stored(file.parent).variant)
+        yield replace(_kept(str(file.parent), load_stored(file.parent).variant), is_own_finding=True)
     for file in stores:
         try:
             with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as database:

@@ -87,8 +87,14 @@ def _require_same_base(store: Store, engine: Engine, plan: Plan) -> None:
     if earlier != pair and (earlier or store.get("stack")):
         held = f"a diff from {earlier[0]} to {earlier[1]}" if earlier else "a campaign"
         raise CannotRun(f"{plan.folder} holds {held}. Give another folder with --out.")
-    if pair:
-        store.set(pair=pair)
+    if profile.base:
+        builds = [profile.base.build, profile.build]
+        if store.get("builds", builds) != builds:
+            raise CannotRun(
+                f"{plan.folder} holds a diff of other builds, whose regressions may be gone. Give another "
+                f"folder with --out; with --stored {plan.folder} they are then tried first."
+            )
+        store.set(pair=pair, builds=builds)
 
 
 class _Campaign:
@@ -224,6 +230,10 @@ class _Campaign:
             self._say(f"{lack} The features of the compiled code guide the campaign.")
             return
         self._lines = LineTotals(lines, options.focus.among(lines) if options.focus else frozenset())
+        if options.focus and not self._lines.focus:
+            self._say(
+                "The diff of --focus changes no line that has code in this build, so there is no focus."
+            )
         self._lines.add(self._guidance.lines)
         self._guidance.focus_on(self._lines.focus, near(self._lines.focus, lines))
 

@@ -30,6 +30,8 @@ class KeptCase:
     """A variant in its stored form."""
     known: str = ""
     """Where its bug is recorded, if it is a reproducer."""
+    is_own_finding: bool = False
+    """Whether the user has met it, as in a diff of an earlier build. Nothing goes before such a case."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,8 @@ class StoredCases:
     def is_due(self, elapsed: float, mostly_agree: bool, drawing: bool) -> bool:
         """Says whether the next task is to be a stored case, once this share of the run's time has passed."""
         self._asked += 1
+        if self._waiting and self._waiting[-1].is_own_finding:
+            return elapsed < _SHARE
         if mostly_agree and drawing and elapsed < _DELAY and self._asked > _FIRST:
             self._ends = elapsed + _SHARE
             return bool(self._waiting) and not self._asked % _PERIOD
