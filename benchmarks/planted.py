@@ -29,6 +29,7 @@ from tritonfuzz.executors import Effort
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.oracle.comparison import passes_on_base
 from tritonfuzz.reference import Unevaluable
+from tritonfuzz.report.summary import SUMMARY_FILE
 from tritonfuzz.stacks import Workers, probe
 from tritonfuzz.triage import FailureRecord
 
@@ -46,7 +47,7 @@ setup = "{hook}"
 environment = {{ PLANTED_FAULT = "{fault}" }}
 """
 _COMMANDS = {"run": ("run", "--stack", "planted"), "diff": ("diff", "--base", "plain", "--head", "planted")}
-_FAILURES = "failures"
+_FAILURES, _OUT = "failures", "out"
 
 
 def tree_seconds(pid: int) -> float:
@@ -88,18 +89,28 @@ def is_due_to_fault(record: FailureRecord, planted: Oracle) -> bool:
     return False
 
 
+def _progress(folder: Path) -> str:
+    if not (file := folder / _OUT / SUMMARY_FILE).exists():
+        return "no variant"
+    summary = json.loads(file.read_bytes())
+    differing = f", {summary['compiles']['differing']} differing" if "compiles" in summary else ""
+    return f"{summary['variants']:,} variants{differing}"
+
+
 def time_to_fault(command: str, fault: str, seed: int, cap: float, planted: Oracle) -> tuple[float, str]:
-    """Returns the seconds, and how they ended."""
+    """Returns the seconds, and how far the command had come."""
     with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as name:
         folder, triton = Path(name), planted.workers.stack.triton
         (folder / _FAILURES).mkdir()
         (folder / "tritonfuzz.toml").write_text(_SETTINGS.format(triton=triton, hook=_HOOK, fault=fault))
         options = ["--device", "none", "--target", TARGET, "--jobs", "1", "--time", "2h", "--seed", str(seed)]
+        options += ["--out", _OUT]
         process = subprocess.Popen(
             [sys.executable, "-m", "benchmarks.planted", *_COMMANDS[command], *options],
             cwd=folder,
             env=os.environ | {"PYTHONPATH": str(_HOOK.parents[1])},
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
         try:
             while process.poll() is None:
@@ -112,7 +123,7 @@ def time_to_fault(command: str, fault: str, seed: int, cap: float, planted: Orac
                     ):
                         return note["seconds"], f"{note['variants']:,.0f} variants"
                 if is_over:
-                    return cap, "the cap"
+                    return cap, f"the cap, {_progress(folder)}"
                 time.sleep(0.5)
         finally:
             process.terminate()

@@ -109,6 +109,8 @@ class Guidance:
         self._plan, self._siblings = plan, Siblings(plan, store)
         self._factors: dict[str, float] = {}
         self._noted = self._differing = 0
+        self._is_screening = False
+        """Whether this is a diff in which few variants differ. One kernel of each rare kind then suffices."""
         self._worth: dict[str, float] = {}
         """The lines in focus and near it."""
         self._in_focus: Counter[str] = Counter()
@@ -165,7 +167,8 @@ class Guidance:
     def _note_difference(self, differs: bool | None) -> None:
         """Between two releases nearly all code differs, and the usual rewards serve best."""
         self._differing += bool(differs)
-        if differs is not None and 0 < self._differing <= _SELDOM_DIFFERING * (self._noted + 1):
+        self._is_screening = differs is not None and self._differing <= _SELDOM_DIFFERING * (self._noted + 1)
+        if self._is_screening and self._differing:
             self._worth[_DIFFERENCE] = _MOST_FOR_LINES
         else:
             self._worth.pop(_DIFFERENCE, None)
@@ -222,7 +225,8 @@ class Guidance:
         self._factors = factors
 
     def guide(self, index: int, choices: Choices) -> Guide:
-        if index < (_UNGUIDED_IN_FOCUS if self._worth else UNGUIDED) or not self._kept:
+        is_early = index < (_UNGUIDED_IN_FOCUS if self._worth or self._is_screening else UNGUIDED)
+        if (is_early and _DIFFERENCE not in self._worth) or not self._kept:
             return Guide()
         if finding := self._siblings.parent(choices):
             return Guide(self._factors, finding, way=SIBLING)

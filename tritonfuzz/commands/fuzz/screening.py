@@ -15,7 +15,7 @@ from ...engine import WorkerContext
 from ...executors import InputSet
 from ...lines import Line
 from ...mutations import Variant
-from ...oracle import DrawnInputs, Inputs, Policy
+from ...oracle import DrawnInputs, Policy
 from ...oracle.comparison import DIFFERING, DIFFERING_BELOW, IDENTICAL, Compared, run_on_both
 from ...oracle.outline import Outline, can_outline
 from .coverage import code_features
@@ -88,10 +88,9 @@ class Screen:
             outline = Outline(variant.case, self._head)
             if not self._is_sampled(outline, seen.lowered_share, dice) and (agreed := outline.agreement()):
                 return agreed
-        is_precious = skips and seen.is_usual and not self._head.profile.device
-        return run_on_both(
-            variant, self._head, policy, _SeveralSets(inputs) if is_precious else inputs, skips
-        )
+        if skips and seen.is_usual and not self._head.profile.device:
+            inputs = _SeveralSets(inputs.own, dice, _SETS_IF_RARE)
+        return run_on_both(variant, self._head, policy, inputs, skips)
 
     def note_outlined(self, lines: Iterable[Line]) -> None:
         """Takes the lines that a variant reached with no lowering."""
@@ -117,15 +116,11 @@ class Screen:
         return is_sampled
 
 
-class _SeveralSets(Inputs):
-    """Gives even a slow executor several input sets, which are drawn only if one asks."""
+class _SeveralSets(DrawnInputs):
+    """Gives even a slow executor all its input sets, whatever they cost. They are drawn only if one asks."""
 
-    def __init__(self, drawn: DrawnInputs) -> None:
-        super().__init__(drawn.own)
-        self._drawn = drawn
-
-    def batch(self) -> list[InputSet]:
-        return self._drawn.batch()
+    def _affordable_count(self) -> int:
+        return self._count
 
     def sample(self) -> list[InputSet]:
-        return self.batch()[:_SETS_IF_RARE]
+        return self.batch()
