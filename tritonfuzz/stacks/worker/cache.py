@@ -6,6 +6,9 @@ import hashlib
 import importlib
 import os
 import re
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 DIGEST_BYTES = 8
@@ -25,11 +28,26 @@ def redirect_kernels() -> None:
         shared = os.environ["TRITON_CACHE_DIR"]
         os.environ["TRITON_CACHE_DIR"] = _state["kernels"] or shared
         try:
-            return get_cache_manager(key)
+            manager = get_cache_manager(key)
         finally:
             os.environ["TRITON_CACHE_DIR"] = shared
+        if _state["kernels"] and type(manager).__name__ == "FileCacheManager":
+            manager.put = partial(_put_directly, manager.cache_dir, manager.put)
+        return manager
 
     compiler.get_cache_manager = redirected
+
+
+def _put_directly(folder: str, put: Callable[..., str], data: Any, filename: str, binary: bool = True) -> str:
+    """Triton stages each file in a folder of its own, which takes a tenth of a compile's time.
+
+    One client's folder has one writer. Only the list of a kernel's files, which comes last, must be whole.
+    """
+    if filename.startswith("__grp__"):
+        return put(data, filename, binary)
+    file = Path(folder, filename)
+    file.write_bytes(data if isinstance(data, bytes) else str(data).encode())
+    return str(file)
 
 
 def use_folder(kernels: str | None) -> None:
