@@ -31,7 +31,7 @@ def may_be_read(case: Case) -> set[str]:
 
 
 def _given_to(case: Case, accesses: Sequence[str]) -> set[str]:
-    program, names = case.program, set()
+    program, names = case.program, set[str]()
     helpers = {node.name for node in program.nodes if isinstance(node, ast.FunctionDef)}
     nodes = list(walk(program.kernel))
     for call in (node for node in nodes if isinstance(node, ast.Call)):

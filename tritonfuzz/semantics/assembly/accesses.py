@@ -47,7 +47,7 @@ class BlockAccesses:
         size = PTX_TYPES[type].itemsize
         dtype = _FLOATS.get(type) or dtypes.integer_type(8 * size, type.startswith("s"))
         self._loaded.append(self._covered(at, size * len(sizes), mask))
-        results = []
+        results: list[Contents] = []
         for index, room in enumerate(sizes):
             pointer = self._pointer(at, index * size, dtype)
             x = self._memory.load(pointer, mask, is_cached="nc" in opcode.split("."))
