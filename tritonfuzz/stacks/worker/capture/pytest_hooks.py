@@ -37,6 +37,14 @@ class UnderCheck(CapturedTests):
         if getattr(early_config.known_args_namespace, "numprocesses", None):
             args += ["-n", "0"]
 
+    def pytest_exception_interact(self, node: Any, call: Any) -> None:
+        """A file that cannot be imported counts as a test that fails."""
+        if isinstance(node, pytest.Collector) and call.excinfo:
+            error = call.excinfo.value
+            self.begin_test(node.nodeid)
+            self.recorder.reporter.note_error(error.__cause__ or error)
+            self.begin_test("")
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: Any) -> Any:
         self.note_failure(call, (yield).get_result())
