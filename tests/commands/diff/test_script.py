@@ -73,3 +73,23 @@ def test_only_what_is_new_on_the_head_is_a_regression(profile, titles, tmp_path)
 def test_a_script_that_no_longer_imports_is_a_regression(profile, titles):
     gone = NothingLaunched("The script raised ImportError.", profile, "Traceback")
     assert titles(results(profile, {"k": None}), gone) == ["The script raised ImportError"]
+
+
+def test_a_script_that_fails_on_both_is_a_regression_only_if_it_ends_sooner(profile, titles):
+    before = results(profile, {"first": None, "second": None}, script_failed=True, trouble="It raised late.")
+    assert titles(before, before) == []
+    after = results(profile, {"first": None}, script_failed=True, trouble="It raised early.")
+    assert titles(before, after) == ["It raised early"]
+
+
+def test_a_test_whose_file_the_base_cannot_import_is_no_regression(profile, titles):
+    before = results(profile, {"k": None}, failed_tests={"new.py": "ImportError"})
+    after = results(profile, {"k": None}, failed_tests={"new.py::a": "KeyError", "old.py": "ImportError"})
+    assert titles(before, after) == ["old.py fails: ImportError"]
+
+
+def test_a_failure_that_still_waits_leaves_the_comparison_undecided(profile, titles, tmp_path):
+    after = results(profile, {"k": None})
+    after.kernels[0].subjects[0].waiting = 1
+    assert titles(results(profile, {"k": None}), after) == []
+    assert summary_of(tmp_path)["untested"].startswith("Time ran out")

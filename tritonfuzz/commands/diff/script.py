@@ -116,10 +116,15 @@ def _only_in(ours: Results, theirs: Results) -> list[str]:
 
 
 def _breakages(before: Results, after: Results, folder: Path) -> Iterator[Breakage]:
-    tests = {test: why for test, why in after.failed_tests.items() if test not in before.failed_tests}
+    tests = {
+        test: why
+        for test, why in after.failed_tests.items()
+        if before.failed_tests.keys().isdisjoint({test, test.partition("::")[0]})
+    }
     for test, why in tests.items():
         yield Symptom.REFUSAL, f"{test} fails: {why}", why
-    if after.script_failed and not tests and (not before.script_failed or not after.kernels):
+    ends_sooner = not after.kernels or any(_counterpart(kernel, after) is None for kernel in before.kernels)
+    if after.script_failed and not tests and (ends_sooner or not before.script_failed):
         yield Symptom.REFUSAL, after.trouble.removesuffix("."), after.output
     for kernel in after.kernels:
         other = _counterpart(kernel, before)
