@@ -87,6 +87,8 @@ def _effort(summary: Mapping[str, Any]) -> Iterator[str]:
     figures = f"{summary['variants']:,} variants and {summary['stored_cases']:,} stored cases"
     figures += f" in {summary['seconds']:.0f} s."
     figures += f" The code differed in {compiles['differing']:,} of {sum(compiles.values()):,} compiles."
+    if outlined := summary.get("outlined"):
+        figures += f" {outlined:,} ended early, at the same optimised TTGIR."
     if waiting := summary["untriaged"]:
         figures += f" **{waiting:,} failures that the base lacks were not reduced in time.**"
     yield figures
@@ -100,7 +102,7 @@ def _effort(summary: Mapping[str, Any]) -> Iterator[str]:
 
 def _table(entries: list[Regression], heading: str, path: str) -> str:
     rows = [
-        f"| {_text(each['title'])} | {each['hits']:,} | {_text(each[path])} |"
+        f"| {_text(_titled(each))} | {each['hits']:,} | {_text(each[path])} |"
         for each in entries[:_MOST_ROWS]
     ]
     more = (
@@ -109,6 +111,10 @@ def _table(entries: list[Regression], heading: str, path: str) -> str:
         else ""
     )
     return "\n".join([f"| {heading} | Hits | File |", "|---|---:|---|", *rows]) + more
+
+
+def _titled(entry: Regression) -> str:
+    return f"{entry['title']} (known: {entry['known']})" if entry["known"] else str(entry["title"])
 
 
 def _folded(label: str, body: str) -> str:
