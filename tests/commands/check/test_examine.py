@@ -162,11 +162,20 @@ def test_a_refusal_is_quoted(context):
     assert "power of 2" in work.refusals[0] and not work.failures
 
 
+def test_a_refusal_with_no_message_is_named_by_its_line(context):
+    source = "@triton.jit\ndef narrow(out):\n    tl.static_assert(64 < 32)\n    tl.store(out, 1)"
+    (refusal,) = examined(context, launch(source, out=holding([0]))).refusals
+    assert refusal.endswith("tl.static_assert(64 < 32)")
+
+
 def test_the_fault_that_the_workers_patch_hides_is_reported(context):
     if not context.profile.interpreter_shim:
         pytest.skip("this interpreter takes run-time loop bounds")
     source = "@triton.jit\ndef ramp(out, n):\n    for k in range(n):\n        tl.store(out + k, k)"
-    (record,) = examined(context, launch(source, out=holding(np.zeros(3), "int32"), n=3)).failures
+    work = examined(context, launch(source, out=holding(np.zeros(3), "int32"), n=3))
+    (record,) = work.failures
+    assert work.known_of_interpreter == {record.failure.identity}
+    assert "ramp" not in record.failure.case.program.text
     found = finding_of(context, record)
     assert found.record.known and "patch_tensor" not in found.files["repro.py"].decode()
 
