@@ -13,7 +13,7 @@ from tritonfuzz.commands.fuzz.reached_lines import RunnerLines
 from tritonfuzz.commands.fuzz.screening import Agreement, Screen
 from tritonfuzz.commands.fuzz.stored import KeptCase, StoredCases
 from tritonfuzz.engine import EngineOptions, WorkerContext
-from tritonfuzz.executors import Build, Effort
+from tritonfuzz.executors import Build, Effort, Symptom
 from tritonfuzz.lines import Line
 from tritonfuzz.mutations import Variant
 from tritonfuzz.oracle import DrawnInputs, Policy
@@ -29,10 +29,14 @@ def unsteady(*arguments, right=TritonSemantic.or_, compiles=itertools.count(1), 
     assert next(compiles) % 3
     return right(*arguments, **keywords)
 
+def declining(*arguments):
+    raise ValueError("no shifts here")
+
+TritonSemantic.shl = declining
 TritonSemantic.xor_ = TritonSemantic.and_
 TritonSemantic.or_ = unsteady
 """
-EXCLUSIVE_OR, OR = (copying(COPY.format(f"x {sign} 5"), range(128)) for sign in "^|")
+EXCLUSIVE_OR, OR, SHIFT = (copying(COPY.format(f"x {sign} 5"), range(128)) for sign in ("^", "|", "<<"))
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +62,11 @@ def test_a_kernel_with_the_same_ttgir_is_neither_lowered_nor_marked_as_seen(cont
 def test_a_kernel_with_other_ttgir_is_run_and_says_nothing_of_the_lowering(context):
     compared = compare(Screen(context), context, EXCLUSIVE_OR, Agreement())
     assert compared.head.failures and Agreement.of(compared.counts) == Agreement(differing=1)
+
+
+def test_a_kernel_that_only_the_head_declines_is_a_refusal(context):
+    (failure,) = compare(Screen(context), context, SHIFT, Agreement()).head.failures
+    assert failure.symptom is Symptom.REFUSAL and "no shifts here" in failure.message
 
 
 def test_the_sample_meets_a_change_to_the_lowering_and_all_is_lowered_from_then_on(context):
