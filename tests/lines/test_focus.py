@@ -79,3 +79,8 @@ def test_what_was_never_reached_is_listed_as_a_focus_takes_it():
     assert totals.share() == {"reached": 2, "total": 7}
     assert totals.lcov().startswith(f"TN:tritonfuzz\nSF:{AXIS}\nDA:10,1\nDA:11,0\n")
     assert f"LF:6\nLH:2\nend_of_record\nSF:{AMD}" in totals.lcov()
+
+
+def test_a_diff_with_no_line_of_code_may_be_allowed(tmp_path):
+    (file := tmp_path / "change.diff").write_text(DIFF)
+    assert Focus(Focus.parse([str(file)]).parts, may_be_empty=True).among([Line(AMD, 11)]) == frozenset()

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from tritonfuzz.commands.diff.script import diff_script
 from tritonfuzz.engine import EngineOptions
 from tritonfuzz.executors import Identity, Symptom
 from tritonfuzz.stacks import Stack
+from tritonfuzz.stacks.worker.capture.pytest_hooks import UnderCheck
 from tritonfuzz.triage import DedupKey, FindingRecord
 
 
@@ -47,6 +49,7 @@ def results(profile, outcomes, **fields):
 def titles(tmp_path):
     def compare(before, after):
         def check(request):
+            request.folder.mkdir(exist_ok=True)
             if isinstance(outcome := before if request.folder.name == "base" else after, Exception):
                 raise outcome
             return outcome
@@ -93,3 +96,15 @@ def test_a_failure_that_still_waits_leaves_the_comparison_undecided(profile, tit
     after.kernels[0].subjects[0].waiting = 1
     assert titles(results(profile, {"k": None}), after) == []
     assert summary_of(tmp_path)["untested"].startswith("Time ran out")
+
+
+def test_a_file_that_pytest_cannot_import_is_reported_as_a_failed_test(tmp_path, monkeypatch):
+    (tmp_path / "test_gone.py").write_text("from os import gone")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    said = []
+    hooks = UnderCheck(
+        SimpleNamespace(reporter=SimpleNamespace(begin_test=said.append, note_error=said.append))
+    )
+    pytest.main([str(tmp_path), f"--rootdir={tmp_path}", "--import-mode=importlib"], [hooks])
+    test, error, afterwards = said
+    assert (test, type(error), afterwards) == ("test_gone.py", ImportError, "")

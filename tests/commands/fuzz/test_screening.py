@@ -66,7 +66,7 @@ def test_a_kernel_with_other_ttgir_is_run_and_says_nothing_of_the_lowering(conte
 
 def test_a_kernel_that_only_the_head_declines_is_a_refusal(context):
     (failure,) = compare(Screen(context), context, SHIFT, Agreement()).head.failures
-    assert failure.symptom is Symptom.REFUSAL and "no shifts here" in failure.message
+    assert failure.symptom is Symptom.REFUSAL and "no shifts here" in failure.log
 
 
 def test_the_sample_meets_a_change_to_the_lowering_and_all_is_lowered_from_then_on(context):
