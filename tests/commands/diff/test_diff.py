@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.cli.command import ROOT, summary_of, tritonfuzz
+from tests.cli.command import PLANTED_FOLDER, PLANTED_STACK, ROOT, summary_of, tritonfuzz
+from tests.commands.fuzz import triggers
 from tests.executors.planted_ptx import HOOK, MAXIMUM, TOTAL
 from tritonfuzz.mutations import Variant
 from tritonfuzz.triage.records import dump_variant
@@ -60,3 +61,16 @@ def test_it_leaves_a_comment_junit_and_the_page(compared):
     comment = (compared.folder / "comment.md").read_text()
     assert failure.get("message") == title and comment.startswith("### tritonfuzz: 1 regression\n")
     assert "Fails only on the base (1)" in comment and title in (compared.folder / "index.html").read_text()
+
+
+def test_each_stack_has_a_device_of_its_own(tmp_path, capabilities):
+    (tmp_path / "tritonfuzz.toml").write_text(
+        '[stacks.old]\nenvironment = { PLANTED = "" }\n[stacks.new]\nenvironment = { PLANTED = "scan" }'
+    )
+    seed = triggers.seed_for(triggers.short_reverse_scan, "linear_recurrence", capabilities)
+    search = ("--source", "corpus", "--kernel", "linear_recurrence", "--count", 1, "--seed", seed)
+    stacks = ("--base", "old", "--head", "new", *PLANTED_STACK, "--jobs", 1, "--no-shipped", "--no-lines")
+    ended = tritonfuzz("diff", *stacks, *search, cwd=tmp_path, PYTHONPATH=str(PLANTED_FOLDER))
+    assert (ended.returncode, ended.stderr) == (1, ""), ended.stdout
+    (finding,) = summary_of(tmp_path / "diff")["findings"]
+    assert (finding["kind"], finding["executor"]) == ("wrong-result", "device")
