@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,6 +17,7 @@ from tritonfuzz.commands.diff.script import diff_script
 from tritonfuzz.engine import EngineOptions
 from tritonfuzz.executors import Identity, Symptom
 from tritonfuzz.stacks import Stack
+from tritonfuzz.stacks.worker.capture.pytest_hooks import UnderCheck
 from tritonfuzz.triage import DedupKey, FindingRecord
 
 
@@ -47,6 +49,7 @@ def results(profile, outcomes, **fields):
 def titles(tmp_path):
     def compare(before, after):
         def check(request):
+            request.folder.mkdir(exist_ok=True)
             if isinstance(outcome := before if request.folder.name == "base" else after, Exception):
                 raise outcome
             return outcome
@@ -73,3 +76,35 @@ def test_only_what_is_new_on_the_head_is_a_regression(profile, titles, tmp_path)
 def test_a_script_that_no_longer_imports_is_a_regression(profile, titles):
     gone = NothingLaunched("The script raised ImportError.", profile, "Traceback")
     assert titles(results(profile, {"k": None}), gone) == ["The script raised ImportError"]
+
+
+def test_a_script_that_fails_on_both_is_a_regression_only_if_it_ends_sooner(profile, titles):
+    before = results(profile, {"first": None, "second": None}, script_failed=True, trouble="It raised late.")
+    assert titles(before, before) == []
+    after = results(profile, {"first": None}, script_failed=True, trouble="It raised early.")
+    assert titles(before, after) == ["It raised early"]
+
+
+def test_a_test_whose_file_the_base_cannot_import_is_no_regression(profile, titles):
+    before = results(profile, {"k": None}, failed_tests={"new.py": "ImportError"})
+    after = results(profile, {"k": None}, failed_tests={"new.py::a": "KeyError", "old.py": "ImportError"})
+    assert titles(before, after) == ["old.py fails: ImportError"]
+
+
+def test_a_failure_that_still_waits_leaves_the_comparison_undecided(profile, titles, tmp_path):
+    after = results(profile, {"k": None})
+    after.kernels[0].subjects[0].waiting = 1
+    assert titles(results(profile, {"k": None}), after) == []
+    assert summary_of(tmp_path)["untested"].startswith("Time ran out")
+
+
+def test_a_file_that_pytest_cannot_import_is_reported_as_a_failed_test(tmp_path, monkeypatch):
+    (tmp_path / "test_gone.py").write_text("from os import gone")
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    said = []
+    hooks = UnderCheck(
+        SimpleNamespace(reporter=SimpleNamespace(begin_test=said.append, note_error=said.append))
+    )
+    pytest.main([str(tmp_path), f"--rootdir={tmp_path}", "--import-mode=importlib"], [hooks])
+    test, error, afterwards = said
+    assert (test, type(error), afterwards) == ("test_gone.py", ImportError, "")
