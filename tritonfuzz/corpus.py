@@ -85,6 +85,13 @@ class Seed:
             launch = _bound(self._function("launch")(Space(choices, capabilities)), program)
         return draw_inputs(Case(program, launch, f"corpus:{self.name}", written_for), choices)
 
+    def is_kernel_of(self, case: Case) -> bool:
+        """A reduced case keeps its origin, but the seed's own references no longer speak for it."""
+        ours, theirs = self.program.text, case.program.text
+        for name, older in OLDER_NAMES.items():
+            ours, theirs = (text.replace(f"{name}(", f"{older}(") for text in (ours, theirs))
+        return ours == theirs
+
     def python(self, case: Case) -> dict[str, Array]:
         """Computes the final contents of each writable buffer with the seed's plain Python reference."""
         function, arrays = self._function("in_python"), _arrays(case.launch)

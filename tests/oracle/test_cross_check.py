@@ -44,3 +44,7 @@ def test_a_seed_objects_to_a_wrong_reference(cross_check, spoil_reference, capab
     spoil_reference()
     with pytest.raises(Disagreement, match="softmax"):
         cross_check.seed(case)
+
+
+def test_a_seed_does_not_speak_for_a_case_that_was_reduced_from_it(cross_check):
+    assert cross_check.seed(replace(copying(COPY.format("x"), [1]), origin="corpus:softmax")) is None

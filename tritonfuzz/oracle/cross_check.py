@@ -89,7 +89,8 @@ class CrossCheck:
 
 
 def _seed_of(case: Case) -> Seed | None:
-    return next((seed for seed in load_seeds() if case.origin == f"corpus:{seed.name}"), None)
+    named = (seed for seed in load_seeds() if case.origin == f"corpus:{seed.name}")
+    return next((seed for seed in named if seed.is_kernel_of(case)), None)
 
 
 def _answer(connection: Connection) -> None:
