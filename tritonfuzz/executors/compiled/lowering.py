@@ -142,7 +142,9 @@ def poisoning_operation(failure: Failure, ttgir: IrLevel | None) -> WrongOperati
 
 
 def _line_at(location: Location, failure: Failure) -> str:
-    return failure.case.module.splitlines()[location.source_line - 1].strip() if location.source_line else ""
+    """A line beyond the kernel's last is one of Triton's own library."""
+    lines, number = failure.case.module.splitlines(), location.source_line
+    return lines[number - 1].strip() if number and number <= len(lines) else ""
 
 
 def racing_accesses(race: RaceReport, ttgir: IrLevel | None) -> Culprit:
