@@ -3,7 +3,7 @@
 Each workload calls a library's public operators, or torch.compile, and goes through `check` as a user's
 script would, without the interpreter and the search for slow code. A kernel is evaluated in full if the
 reference judges each of its launches: it finds either a value for every result, or a mistake. An alarm counts
-as false unless it is one of the bugs in `reproducers/` or in `workloads/bugs.py`.
+as false unless it is a shipped bug, or one in `workloads/bugs.py`.
 """
 
 import argparse

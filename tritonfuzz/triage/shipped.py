@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -72,8 +72,8 @@ class ShippedBug:
 
     @classmethod
     def load(cls, stored: dict[str, Any]) -> ShippedBug:
-        releases, upstream = load_answers(stored.get("releases", {})), tuple(stored.get("upstream", ()))
-        return cls(**(stored | {"releases": releases, "upstream": upstream}))
+        bug = cls(**stored)
+        return replace(bug, releases=load_answers(bug.releases), upstream=tuple(bug.upstream))
 
 
 @dataclass(frozen=True)
