@@ -62,7 +62,7 @@ def read_finding(folder: Path) -> ShippedBug | str:
         notes={"facts": filing["facts"], "written": {"triton": release, "gpu": bool(model)}},
         finding=record.dump(),
     )
-    return with_cause(bug, record.key, release, None)
+    return with_cause(bug, record.key, release)
 
 
 def recognised(shipped: Mapping[str, ShippedBug], bug: ShippedBug, context: WorkerContext) -> Outcome:
@@ -73,7 +73,7 @@ def recognised(shipped: Mapping[str, ShippedBug], bug: ShippedBug, context: Work
     if now.failure and now.key:
         known = [KnownBug(b.link, b.key, json.dumps(b.finding).encode(), True) for b in shipped.values()]
         found = context.recogniser.find(known, now.key, now.failure)
-        bug, same = with_cause(bug, now.key, release, now.failure), found and found.key.id
+        bug, same = with_cause(replace(bug, watch=now.watch), now.key, release), found and found.key.id
     else:  # It needs a GPU, so the stored keys are all that there is to go by.
         same = next((each.id for each in shipped.values() if each.key.is_same_bug(bug.key)), None)
     return Outcome(bug, f"it is {same}") if same else Outcome(bug, "", is_new=True)

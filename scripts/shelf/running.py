@@ -4,16 +4,16 @@ import hashlib
 import itertools
 import math
 import multiprocessing
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from tritonfuzz.engine import Engine, EngineOptions, WorkerContext
 from tritonfuzz.errors import CannotRun, Disagreement
 from tritonfuzz.executors import Failure, executor_class
 from tritonfuzz.executors.failure import EMULATOR, WITHOUT_DEVICE
 from tritonfuzz.reference import Unevaluable
-from tritonfuzz.reference.comparison import Discrepancy
+from tritonfuzz.report.tensors import to_watch
 from tritonfuzz.stacks import Stack, Workers
 from tritonfuzz.stacks.probes import BasicProfile, find_basics
 from tritonfuzz.triage import DedupKey
@@ -88,6 +88,7 @@ class Shown:
     answer: Answer
     failure: Failure | None = None
     key: DedupKey | None = None
+    watch: Mapping[str, str] = field(default_factory=dict)
 
 
 def shown(bug: ShippedBug, context: WorkerContext) -> Shown:
@@ -98,16 +99,16 @@ def shown(bug: ShippedBug, context: WorkerContext) -> Shown:
         like = replace(like, identity=replace(like.identity, executor=EMULATOR))
     verdict = oracle.rerun(like, oracle.inputs(like.case))
     if (failure := verdict.failure) and failure.executor == like.executor:
-        found = blame(failure, oracle.inputs(failure.case), oracle, math.inf, brief=True)
+        inputs = oracle.inputs(failure.case)
+        found = blame(failure, inputs, oracle, math.inf, brief=True)
         key = DedupKey.of_blamed(failure, found, features_of(failure.case, oracle.capabilities))
-        return Shown(Answer.FAILS, failure, key)
+        watch = to_watch(failure.case, inputs.evaluation, failure.mismatch) if failure.mismatch else {}
+        return Shown(Answer.FAILS, failure, key, watch)
     can_tell = not stands_in or WITHOUT_DEVICE & set(bug.record.seen_in)
     return Shown(Answer.PASSES if verdict.ran_clean and can_tell else Answer.CANNOT_RUN)
 
 
-def with_cause(bug: ShippedBug, key: DedupKey, release: str, failure: Failure | None) -> ShippedBug:
-    if failure and failure.mismatch and failure.mismatch.discrepancy is Discrepancy.STRAY:
-        bug = replace(bug, stray=failure.mismatch.buffer)
+def with_cause(bug: ShippedBug, key: DedupKey, release: str) -> ShippedBug:
     cause = hashlib.sha256(key.cause.encode()).hexdigest()[:8]
     return noted(bug, surveyed=release, cause=cause, blamed=key.blamed)
 
@@ -125,4 +126,6 @@ def surveyed(bug: ShippedBug, context: WorkerContext) -> Outcome:
     is_own = release == bug.found_on and now.key.identity.executor == bug.key.identity.executor
     if is_own and not bug.key.is_current:  # A campaign knows a bug at first sight only by a key with a cause.
         bug = replace(bug, finding={**bug.finding, "signature": now.key.dump()})
-    return Outcome(with_cause(bug, now.key, release, now.failure), f"{now.answer}: {now.key.cause}")
+    return Outcome(
+        with_cause(replace(bug, watch=now.watch), now.key, release), f"{now.answer}: {now.key.cause}"
+    )

@@ -67,8 +67,17 @@ def test_a_bug_is_written_out_with_its_id_and_its_case(probed, tmp_path, id):
 
 
 def test_the_script_of_a_stray_store_watches_the_memory_beside_the_buffer(probed, tmp_path):
-    ShippedWriter(Stack()).write(replace(shipped_by_id()[WRONG], stray="out_ptr"), tmp_path)
+    ShippedWriter(Stack()).write(
+        replace(shipped_by_id()[WRONG], watch={"out_ptr": "its surroundings"}), tmp_path
+    )
     assert 'check("out_ptr", out_ptr_storage' in (tmp_path / "repro.py").read_text()
+
+
+def test_the_script_of_a_wrong_sign_allows_for_no_rounding(probed, tmp_path):
+    bounded = shipped_by_id()["wrong-result-b2cbeaf4"]
+    for watch in ({}, {"out_ptr": "the signs of zeros"}):
+        ShippedWriter(Stack()).write(replace(bounded, watch=watch), tmp_path)
+        assert ("bounds = " in (tmp_path / "repro.py").read_text()) == (not watch)
 
 
 def test_a_bug_whose_target_the_stack_lacks_cannot_run(monkeypatch):

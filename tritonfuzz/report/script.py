@@ -43,7 +43,7 @@ def shipped_script(bug: ShippedBug, setting: Setting, *, as_test: bool = False) 
         as_test=as_test,
         bug=bug,
         failure=failure,
-        stray=bug.stray,
+        watch=bug.watch,
         evaluation=evaluate(failure.case, capabilities) if executor.checks_results else None,
     )
 

@@ -1,5 +1,6 @@
 """The lines of a script that make a launch's tensors, and that check them afterwards."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..reference.comparison import Discrepancy, Mismatch
 from ..semantics import NEGLIGIBLE
 from .literals import is_non_finite, listed, number, rounded_up
 
+_SURROUNDINGS, _ZERO_SIGNS = "its surroundings", "the signs of zeros"
 _FILLERS = (96, 112, 80, 56)
 """Every type holds these exactly. Outputs start as one that is expected nowhere, so a missed store shows."""
 
@@ -39,16 +41,28 @@ def _plain(values: Any, buffer: Buffer) -> list[Any]:
     )
 
 
+def to_watch(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) -> dict[str, str]:
+    """Says of a buffer what a plain check of its elements would miss. A shipped bug stores this."""
+    if mismatch is None:
+        return {}
+    if mismatch.discrepancy is Discrepancy.STRAY:
+        return {mismatch.buffer: _SURROUNDINGS}
+    expected = evaluation.outputs.get(mismatch.buffer)
+    if expected is None or not case.launch.buffers[mismatch.buffer].dtype.is_float:
+        return {}
+    is_equal = (mismatch.actual.astype(np.float64) == expected.values)[mismatch.elements].all()
+    return {mismatch.buffer: _ZERO_SIGNS} if is_equal else {}
+
+
 def tensor_lines(
-    case: Case, evaluation: Evaluation, mismatch: Mismatch | None, stray: str = ""
+    case: Case, evaluation: Evaluation, mismatch: Mismatch | None, watch: Mapping[str, str] | None = None
 ) -> TensorLines:
-    """`stray` names a buffer whose surroundings are to be checked, where no mismatch is at hand to say so."""
-    if mismatch is not None and mismatch.discrepancy is Discrepancy.STRAY:
-        stray = mismatch.buffer
+    """`watch` stands in for the mismatch of a bug that has not just been run."""
+    watch = watch or to_watch(case, evaluation, mismatch)
     make, check, written, bounded = [], [], [], False
     for name, buffer in case.launch.buffers.items():
         expected = evaluation.outputs.get(name)
-        guarded = name == stray
+        guarded = watch.get(name) == _SURROUNDINGS
         guard = GUARD // buffer.dtype.numpy.itemsize if guarded else 0
         lead = guard + buffer.offset
         at = (buffer.positions.ravel() + lead).tolist()
@@ -59,7 +73,7 @@ def tensor_lines(
         if guarded or (expected is not None and (mismatch is None or mismatch.buffer == name)):
             unknown = _entry_elements(case, buffer, lead)
             before = [None if index in unknown else value for index, value in enumerate(initial)]
-            wanted, bounds = _wanted(buffer, expected, before, at, mismatch)
+            wanted, bounds = _wanted(buffer, expected, before, at, watch.get(name) == _ZERO_SIGNS)
             check.append(f"expected = {listed(wanted, lead=11)}")
             if bounds:
                 check.append(f"bounds = {listed(bounds, lead=9)}")
@@ -183,16 +197,15 @@ def _initial(buffer: Buffer, expected: Expected | None, at: list[int], length: i
 
 
 def _wanted(
-    buffer: Buffer, expected: Expected | None, initial: list[Any], at: list[int], mismatch: Mismatch | None
+    buffer: Buffer, expected: Expected | None, initial: list[Any], at: list[int], signs: bool
 ) -> tuple[list[Any], list[float]]:
-    """Returns the storage after the launch, where None is any value, and the bounds if there are any."""
+    """Returns the storage after the launch, where None is any value, and the bounds if there are any.
+
+    Bounds would let a zero of the wrong sign through, so with `signs` only the exact elements are checked.
+    """
     wanted, bounds = list(initial), [0.0] * len(initial)
     if expected is None:
         return wanted, []
-    # Bounds would let a zero of the wrong sign through.
-    signs = mismatch is not None and buffer.dtype.is_float
-    if mismatch is not None and signs:
-        signs = bool((mismatch.actual.astype(np.float64) == expected.values)[mismatch.elements].all())
     elements = zip(
         at, _plain(expected.values, buffer), expected.bound.flat, expected.written.flat, strict=True
     )

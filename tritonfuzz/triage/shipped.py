@@ -39,8 +39,8 @@ class ShippedBug:
     releases: Mapping[str, Answer] = field(default_factory=dict)
     upstream: tuple[str, ...] = ()
     """The addresses of its public reports."""
-    stray: str = ""
-    """The buffer beside which it stores, if it does. A script then has to watch that memory too."""
+    watch: Mapping[str, str] = field(default_factory=dict)
+    """What its script has to check of a buffer beyond the values, such as the memory beside it."""
     notes: Mapping[str, Any] = field(default_factory=dict)
     """What `scripts/shelf` keeps for the index and the folders. The package does not read it."""
     finding: Mapping[str, Any]
