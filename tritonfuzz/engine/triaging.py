@@ -361,6 +361,8 @@ class TriageTask(Task[Triaged]):
         seconds = min(self.reduce_seconds, self.most_seconds - _EVIDENCE_SECONDS)
         budget = Budget(began + seconds, final_deadline=began + self.most_seconds)
         triaged = result.product = triage(record, context, budget, self.policy, result)
+        # Unreduced failures with no message all have one id, so the kernel keeps their folders apart.
+        name = "-".join(filter(None, [record.key.id, record.key.kernel[:8]]))
         if triaged.finding:
             outcome = f"it {'may be' if triaged.is_provisional else 'is'} {triaged.finding.record.id}"
         elif triaged.is_deferred and triaged.located:
@@ -370,10 +372,10 @@ class TriageTask(Task[Triaged]):
             outcome = "it needs more time"
         elif triaged.unconfirmed and triaged.script_result:
             outcome = f"its script does not fail: {triaged.script_result.last_line}"
-            set_aside(record.key.id, triaged.unconfirmed.files, triaged.script_result.output, result)
+            set_aside(name, triaged.unconfirmed.files, triaged.script_result.output, result)
         elif context.oracle.executor(record.failure.executor).advisory:
             outcome = "it is refuted"
         else:
             outcome = "it did not come back"
-            set_aside(record.key.id, {"repro.json": json.dumps(record.dump()).encode()}, "", result)
+            set_aside(name, {"repro.json": json.dumps(record.dump()).encode()}, "", result)
         _log.info("After %.1f s of %s, %s.", time.time() - began, self, outcome)
