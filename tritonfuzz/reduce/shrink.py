@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..executors import Symptom
 from ..mutations import Variant, replay
 from ..reference import Unevaluable, evaluate_sampled
-from .passes import descriptors, expressions, inlining, launch, layouts, statements
+from .passes import descriptors, expressions, inlining, launch, layouts, partitions, statements
 from .passes.isolate import isolate_an_operation
 from .passes.polish import polish
 from .problem import OutOfTime, Problem
@@ -32,6 +32,7 @@ _ROUND: tuple[Pass, ...] = (
     statements.store_an_intermediate,
     statements.delete_statements,
     statements.unwrap_control_flow,
+    partitions.simplify_partitions,
     inlining.inline_helpers,
     inlining.drop_unused_parameters,
     expressions.use_built_in_combiners,
