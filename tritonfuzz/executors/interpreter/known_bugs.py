@@ -263,6 +263,14 @@ KNOWN_INTERPRETER_BUGS = (
         dtypes.float32,
         in_syntax=_float_argument,
     ),
+    KnownInterpreterBug(
+        "condition-true",
+        "A `tl.condition` is always true, so its loop runs past its end",
+        f"while tl.condition(n < 0):\n    assert n < 0\n    n += 1\n{_stores('x')}",
+        (dtypes.int32, (1, 2)),
+        dtypes.int32,
+        in_syntax=lambda case, analysis: any(analysis.calls_to({"condition"})),
+    ),
 )
 
 
