@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from tests.known_bugs.kit import case, reads, writes
-from tritonfuzz.executors import Culprit, Identity, Stage, Symptom
+from tritonfuzz.executors import Blame, Culprit, Failure, Identity, Stage, Symptom
 from tritonfuzz.executors.blame import ON_THE_STACK
 from tritonfuzz.executors.diagnosis import INVALID_IR
 from tritonfuzz.reference import Capabilities
@@ -94,3 +94,48 @@ def test_a_pass_that_garbles_loops_and_branches_has_a_bug_for_each():
     assert loop.id == wrong("", features=["a loop", "tl.max"], blamed="Pass").id != branch.id
     both = wrong("", features=["a loop", "a branch"], blamed="Pass")
     assert loop.may_explain(both) and not loop.explains(both) and not both.may_explain(loop)
+
+
+def in_the_front_end(body):
+    source = f"@triton.jit\ndef f(a):\n    return a\n@triton.jit\ndef k(out):\n    {body}"
+    failure = Failure(WRONG, case(source, out=writes("int32", 1)), None)
+    return DedupKey.of_blamed(failure, Blame(Stage.FRONT_END, "", ""), frozenset(["a helper"]))
+
+
+def test_the_forms_of_python_tell_apart_bugs_of_the_front_end_with_no_wrong_expression():
+    keys = [
+        in_the_front_end(body) for body in ("x = f(1)", "x: tl.int32 = f(1)", "x = f(a=1)", "x = f(*[1])")
+    ]
+    assert len({key.id for key in keys}) == len(keys)
+    assert in_the_front_end("y: tl.int8 = f(2)").is_same_bug(keys[1])
+    assert all(DedupKey.load(key.dump()).is_same_bug(key) for key in keys)
+
+
+def test_a_key_that_was_stored_without_its_forms_of_python_is_blamed_again():
+    stored = in_the_front_end("x = f(a=1)").dump()
+    del stored["constructs"]
+    assert not DedupKey.load(stored).is_current
+
+
+def test_an_operation_that_gluon_imports_has_the_same_bugs_in_the_front_end():
+    store, gluons, own, unshared = (
+        replace(wrong(f"`{name}`"), stage=Stage.FRONT_END)
+        for name in ("tl.store", "gl.store", "tl.full", "gl.full")
+    )
+    assert store.is_same_bug(gluons) and store.explains(gluons) and not own.is_same_bug(unshared)
+
+
+def test_the_plain_atomics_of_the_interpreter_have_the_same_bugs():
+    add, exchange, swap = (
+        replace(wrong(f"`tl.atomic_{name}`"), stage=Stage.INTERPRETER) for name in ("add", "xchg", "cas")
+    )
+    assert add.is_same_bug(exchange) and not add.is_same_bug(swap)
+
+
+def test_a_race_across_a_call_is_one_bug_whatever_the_accesses():
+    def race(accesses, where):
+        return wrong(accesses, "for want of a barrier", where)
+
+    across, within = "in shared memory, across a call", "in shared memory"
+    assert race("a load and a store", across).is_same_bug(race("`cp.async` and a load", across))
+    assert not race("a load and a store", within).is_same_bug(race("`cp.async` and a load", within))

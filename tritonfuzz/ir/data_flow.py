@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from .syntax import IrOperation
 
 _PASSES_ON = re.compile(r"arith\.constant|tt\.(splat|broadcast|expand_dims|make_range)|ub\.poison")
+_REARRANGES = re.compile(r"tt\.(reshape|trans|join|split|cat)|ttg\.convert_layout")
 _WRITES_GLOBAL_MEMORY = re.compile(
     r"(tt|amdg)\.\w*(store|atomic|scatter|_reduce)|local_to_global|tma_(scatter|reduce)"
 )
@@ -15,6 +16,11 @@ _WRITES_GLOBAL_MEMORY = re.compile(
 def passes_on(op: IrOperation) -> bool:
     """Whether it only repeats a constant or its operand, so that a wrong result is another's doing."""
     return bool(_PASSES_ON.fullmatch(op.name))
+
+
+def rearranges(op: IrOperation) -> bool:
+    """Whether it only moves its operands' elements, to places that depend on no data."""
+    return bool(_REARRANGES.fullmatch(op.name))
 
 
 def writes_global_memory(op: IrOperation) -> bool:

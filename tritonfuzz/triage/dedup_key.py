@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..executors import Blame, Culprit, Failure, Identity, Kind, Stage, Symptom, executor_class
-from ..executors.blame import ON_THE_STACK
+from ..executors.blame import ACROSS_A_CALL, ON_THE_STACK
 from ..executors.diagnosis import INVALID_IR, internal_error
 from ..executors.interpreter import LOOP_BOUND
-from .features import CONTROL_FLOW, listed
+from ..reference.gluon.names import is_as_in_tl
+from .features import CONTROL_FLOW, constructs, listed
 
 _SHARED = re.compile(rf"\S+\.(h|inc): Assertion|{INVALID_IR}|failed to legalize|\w+Error\b|A signal was")
 """Messages of headers, the verifier and Python, which many bugs have in common."""
+_GLUON_NAME = re.compile(r"\bgl\.(\w+)")
+_PLAIN_ATOMIC = re.compile(r"`tl\.atomic_(add|and|or|xor|xchg)`")
+"""The interpreter carries out all of these in one function."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,11 @@ class DedupKey:
     """Before triage, a digest of the kernel, since nothing yet says that two failures are one bug."""
     stored_id: str = field(default="", compare=False)
     """The id that the bug had when it was first stored, which it keeps."""
+    constructs: frozenset[str] | None = None
+    """The forms of Python in a kernel that the front end miscompiles with no expression being wrong.
+
+    Its operations then only make the bug visible. It is None for other failures, and where not stored.
+    """
 
     @classmethod
     def of_unreduced(cls, failure: Failure) -> DedupKey:
@@ -39,7 +48,12 @@ class DedupKey:
 
     @classmethod
     def of_blamed(cls, failure: Failure, blame: Blame, features: frozenset[str]) -> DedupKey:
-        return cls(failure.identity, features, blame.place, blame.stage, blame.culprit)
+        key = cls(failure.identity, features, blame.place, blame.stage, blame.culprit)
+        return replace(key, constructs=constructs(failure.case)) if key._needs_constructs else key
+
+    @property
+    def _needs_constructs(self) -> bool:
+        return self.stage is Stage.FRONT_END and self.identity.is_miscompile and self.culprit is None
 
     @property
     def decisive(self) -> bool:
@@ -56,6 +70,8 @@ class DedupKey:
     @property
     def is_current(self) -> bool:
         """Whether its cause can be compared with others. If not, its case has to be blamed again."""
+        if self._needs_constructs and self.constructs is None:
+            return False
         return self.decisive or self.stage is not None
 
     @property
@@ -97,8 +113,24 @@ class DedupKey:
         if self.decisive:
             return repr((*self._place, []))
         if self.culprit:
-            return repr((*self._place, self.culprit.operation, sorted(self.details)))
-        return repr((*self._place, listed(self.features)))
+            return repr((*self._place, self.operation, sorted(self.details)))
+        features = frozenset(map(self._by_its_code, self.features))
+        return repr((*self._place, listed(features | (self.constructs or frozenset()))))
+
+    @property
+    def operation(self) -> str:
+        """The culprit's operation under the name that its bug has in every kernel, or nothing."""
+        if any(each.endswith(ACROSS_A_CALL) for each in self.details):
+            return "a call"  # The compiler orders a callee's accesses as a whole, whatever they are.
+        return self._by_its_code(self.culprit.operation) if self.culprit else ""
+
+    def _by_its_code(self, name: str) -> str:
+        """Gives one name to operations that share their code at the blamed stage."""
+        if self.stage is Stage.INTERPRETER and _PLAIN_ATOMIC.fullmatch(name):
+            return "`tl.atomic_add`"
+        if self.stage is not Stage.FRONT_END:
+            return name
+        return _GLUON_NAME.sub(lambda found: f"tl.{found[1]}" if is_as_in_tl(found[1]) else found[0], name)
 
     @property
     def broad_cause(self) -> str:
@@ -108,7 +140,7 @@ class DedupKey:
     @property
     def first_wrong(self) -> tuple[str, str]:
         """The pass or the stage, and the operation if one is known."""
-        return self.blamed, self.culprit.operation if self.culprit else ""
+        return self.blamed, self.operation
 
     @property
     def id(self) -> str:
@@ -134,10 +166,9 @@ class DedupKey:
 
     def may_explain(self, unreduced: DedupKey) -> bool:
         """Whether the same operation goes wrong first. Only a reduction tells if its other details matter."""
-        ours, theirs = self.culprit, unreduced.culprit
-        if not (ours and theirs and self.is_at_the_place_of(unreduced)):
+        if not (self.culprit and unreduced.culprit and self.is_at_the_place_of(unreduced)):
             return False
-        return ours.operation == theirs.operation and self.details <= unreduced.details
+        return self.operation == unreduced.operation and self.details <= unreduced.details
 
     def dump(self) -> dict[str, Any]:
         identity, culprit = self.identity, self.culprit
@@ -157,6 +188,8 @@ class DedupKey:
             "kernel": self.kernel,
             "id": self.stored_id,
         }
+        if self.constructs is not None:
+            dumped["constructs"] = sorted(self.constructs)
         return dumped | {name: value for name, value in optional.items() if value}
 
     @classmethod
@@ -173,6 +206,7 @@ class DedupKey:
             culprit and Culprit(culprit[0], frozenset(culprit[1:])),
             stored.get("kernel", ""),
             id or stored.get("id", ""),
+            frozenset(stored["constructs"]) if "constructs" in stored else None,
         )
 
 

@@ -1,7 +1,7 @@
 """The operations of a kernel's source, which say what a bug's trigger looks like before it is compiled."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from ..case import Case, Language, site_of
 from ..case.layouts import layout_kind, unusual_layouts
@@ -15,6 +15,13 @@ _PLUMBING |= {"gl.set_auto_layout", "gl.barrier", "gl.thread_barrier", "shared_m
 _PLUMBING |= {"shared_memory_descriptor.store"}
 _SYNTAX = {ast.If: "a branch", ast.IfExp: "a branch", ast.For: "a loop", ast.While: "a loop"}
 CONTROL_FLOW = frozenset(_SYNTAX.values())
+_CONSTRUCTS: dict[type, str] = {
+    ast.Starred: "`*`",
+    ast.NamedExpr: "`:=`",
+    ast.BoolOp: "`and` or `or`",
+    ast.IfExp: "conditional expressions",
+    ast.AugAssign: "augmented assignments",
+}
 _LOOP_OPTIONS = ("flatten", "warp_specialize", "loop_unroll_factor")
 ARITHMETIC = "arithmetic"
 
@@ -35,6 +42,29 @@ def features_of(case: Case, capabilities: Capabilities) -> frozenset[str]:
 def listed(features: frozenset[str]) -> list[str]:
     """Returns the features in order. Any kernel may keep some arithmetic, so that counts only alone."""
     return sorted(features - {ARITHMETIC} or features)
+
+
+def constructs(case: Case) -> frozenset[str]:
+    """Returns the less plain forms of Python in a kernel. The front end has code of its own for each."""
+    helpers = case.program.functions
+    return frozenset(filter(None, (_construct(node, helpers) for node in case.program.nodes)))
+
+
+def _construct(node: ast.AST, helpers: Container[str]) -> str:
+    match node:
+        case ast.AnnAssign(annotation=annotation) if "constexpr" not in ast.unparse(annotation):
+            return "an annotated assignment"
+        case ast.Call(func=ast.Name(id=name), keywords=[_, *_]) if name in helpers:
+            return "keyword arguments"
+        case ast.FunctionDef(args=ast.arguments(defaults=[_, *_])):
+            return "default arguments"
+        case ast.ListComp(generators=generators):
+            return "filtered comprehensions" if any(each.ifs for each in generators) else "comprehensions"
+        case ast.Slice() if node.lower or node.upper or node.step:
+            return "slices"
+        case ast.Assign(targets=[ast.Tuple() | ast.List()]):
+            return "unpacking"
+    return _CONSTRUCTS.get(type(node), "")
 
 
 def _named(operation: str, language: Language) -> str:

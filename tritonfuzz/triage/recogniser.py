@@ -142,7 +142,7 @@ def _resembles(known: DedupKey, found: DedupKey) -> bool:
         return known.blamed == found.blamed or ours.place == theirs.place == "cubin"
     if not known.is_current and ours.kind not in (Kind.COMPILE_CRASH, Kind.COMPILE_HANG):
         return True
-    if known.culprit and found.culprit and found.culprit.operation == known.culprit.operation != "":
+    if found.operation == known.operation != "":
         return True
     is_pass = found.blamed != found.stage
     if not (known.is_current or is_pass):

@@ -41,7 +41,7 @@ _PLACES = {
 
 def title(key: DedupKey, failure: Failure, is_reduced: bool) -> str:
     """Returns the most telling wording that fits. An unreduced kernel's operations would say nothing true."""
-    features = sorted(key.features - {ARITHMETIC}) if is_reduced else []
+    features = sorted(key.constructs or key.features - {ARITHMETIC}) if is_reduced else []
     # Control flow says least, so it is left out first.
     kernel = joined(sorted(features, key=lambda each: each.startswith("a "))[:_MOST_FEATURES])
     prefix = "Gluon: " if failure.case.program.language is Language.GLUON else ""

@@ -104,7 +104,7 @@ class CompiledCodeExecutor(Executor):
         if failure.mismatch:
             found = first_wrong_operation(ttgir, build, self.memory_after)
         else:
-            found = faulting_operation(failure)
+            found = faulting_operation(failure, ttgir)
         if unoptimised is None:
             stage, how = Stage.NOT_KNOWN, _NOT_EMULATED
         else:

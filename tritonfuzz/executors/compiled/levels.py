@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ...ir import IrModule, IrOperation
-from ...ir.data_flow import is_elementwise
+from ...ir.data_flow import is_elementwise, rearranges
 from ...ir.first_difference import DifferenceSearch, ValueDifference, ValueRecord
 from ...semantics import Unknown
 from ...stacks.pipeline import FRONT_END, LOWERING, PassRun, Step
@@ -124,12 +124,18 @@ def blame_level(levels: list[IrLevel], number: int) -> Blame:
         _printed(before, right),
         _printed(after, wrong),
     )
-    # Arithmetic that the pass has kept is wrong only because it now gets other operands, as any would be.
-    is_bystander = after.name.startswith("scf.") or (is_elementwise(after) and after.name == before.name)
-    culprit = Culprit(
-        "" if is_bystander else after.name, frozenset(["lost precision"] if difference.is_slight else [])
-    )
+    details = frozenset(["lost precision"] if difference.is_slight else [])
+    culprit = Culprit("" if _is_bystander(before, after) else after.name, details)
     return replace(blame_step(wrong.maker, how), culprit=culprit, wrong_value=value)
+
+
+def _is_bystander(before: IrOperation, after: IrOperation) -> bool:
+    """Whether the pass has kept it, so that it is wrong only for its new operands, as any would be."""
+    if after.name.startswith("scf."):
+        return True
+    # A reshape that is now allowed to reorder its elements is the pass's own doing.
+    moves_alike = rearranges(after) and after.attributes == before.attributes
+    return after.name == before.name and (is_elementwise(after) or moves_alike)
 
 
 def _reads_too_early(wrong: IrLevel) -> bool:

@@ -18,7 +18,7 @@ from ...ir.value_probes import ProbePlan
 from ...reference import compare
 from ...semantics import Unknown
 from ...stacks.pipeline import FRONT_END
-from ..blame import POISON, Culprit, WrongValue, type_words
+from ..blame import ACROSS_A_CALL, POISON, Culprit, WrongValue, type_words
 from ..build import Build
 from ..diagnosis import generalise
 from ..failure import IR, Failure, RaceReport, Result
@@ -122,12 +122,27 @@ def _chosen_layouts(op: IrOperation, module: IrModule) -> set[str]:
     return kinds - _USUAL_LAYOUTS - {"swizzled_shared"}
 
 
-def faulting_operation(failure: Failure) -> WrongOperation | None:
+def faulting_operation(failure: Failure, ttgir: IrLevel) -> WrongOperation | None:
+    """Loads and stores work out their addresses in a padded buffer with the same code, which is its own."""
     if not (at := failure.fault_at):
         return None
-    culprit = Culprit(access_of(at), frozenset([generalise(failure.message)]))
+    is_padded = may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module)
+    access = "an access to a padded buffer" if is_padded else access_of(at)
+    culprit = Culprit(access, frozenset([generalise(failure.message)]))
     return WrongOperation(
         culprit, WrongValue(culprit.operation, _line_at(at, failure)), may_use_local_memory(at)
+    )
+
+
+def _uses_padded_buffer(location: Location, module: IrModule) -> bool:
+    """It goes by the line, since LLVM may give an access the column of a neighbour."""
+    line = location.position and location.position[0]
+    return any(
+        "padded_shared" in module.written_out(each.encoding)
+        for op in module.root.walk()
+        if any(place.line == line for place in module.source(op.location)[:1])
+        for each in (*op.operand_types, *op.result_types)
+        if each.kind == "memdesc"
     )
 
 
@@ -159,7 +174,7 @@ def racing_accesses(race: RaceReport, ttgir: IrLevel | None) -> Culprit:
     missing = frozenset([f"for want of {race.race.missing}"])
     if first and first is second:
         return Culprit(first.name, missing)
-    where = f"in {race.race.memory}" + (", across a call" if is_across_call else "")
+    where = f"in {race.race.memory}" + (ACROSS_A_CALL if is_across_call else "")
     return Culprit(" and ".join(sorted(set(map(access_of, places)))), missing | {where})
 
 

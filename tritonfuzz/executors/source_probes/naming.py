@@ -89,6 +89,8 @@ def operation_name(node: ast.AST, of: Probed, analysis: Analysis) -> str:
             return f"`{_UNARY[type(sign)]}`"
         case ast.Attribute(attr=name):
             return f"`x.{name}`"
+        case ast.Call(func=ast.Name(id="min" | "max" as name)):
+            return f"Python's `{name}`"
         case ast.Call():
             call = analysis.calls.get(site_of(node))
             return f"`{analysis.language.qualified(call.name)}`" if call else "a call of a helper"

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ...case import Buffer, Case, Role, dtypes, site_of
+from ...case import Buffer, Case, DType, Role, dtypes, site_of
 from ...case.language import VENDOR_MODULES
 from ...case.program import children, walk
 from ...case.syntax import changed, expression, statements, writes
@@ -95,13 +95,14 @@ class Prober:
     def _before(self, node: ast.expr) -> Iterator[ast.stmt]:
         """Yields the probes of an expression's parts, and then its own."""
         analysis, tile = self._analysis, self._analysis.tile(node)
+        dtype = self._literal_type(node)
         for part in children(node) if not isinstance(node, _OPTIONAL_PARTS) else ():
             assert isinstance(part, ast.expr)
-            if tile and tile.dtype.is_float and isinstance(number := analysis.const(part), float):
+            if dtype and isinstance(number := analysis.const(part), float):
                 full = expression(
-                    f"{self._language.alias}.full((1,), NUMBER, TYPE)", NUMBER=number, TYPE=tile.dtype
+                    f"{self._language.alias}.full((1,), NUMBER, TYPE)", NUMBER=number, TYPE=dtype
                 )
-                yield from self._probe(Probed.LITERAL, part, Tile(tile.dtype, (1,)), full)
+                yield from self._probe(Probed.LITERAL, part, Tile(dtype, (1,)), full)
             elif not (isinstance(node, ast.Call) and part is node.func and isinstance(part, ast.Name)):
                 yield from self._before(part)
         if not tile or isinstance(getattr(node, "ctx", None), ast.Store) or not self._is_pure(node):
@@ -113,6 +114,13 @@ class Prober:
             same = expression(self._address_probe, OWN=node, WIDE=wide)
             if offset.dtype not in (dtypes.int32, dtypes.int64):
                 yield from self._probe(Probed.ADDRESS, node, Tile(dtypes.int32, tile.shape), same)
+
+    def _literal_type(self, node: ast.expr) -> DType | None:
+        """Returns the type that a float literal gets as an operand. A store converts it only afterwards."""
+        if tile := self._analysis.tile(node):
+            return tile.dtype if tile.dtype.is_float else None
+        call = self._analysis.calls.get(site_of(node))
+        return dtypes.float32 if call and "store" in call.name else None
 
     def _is_pure(self, node: ast.expr) -> bool:
         """Whether computing it twice changes nothing. A helper may write memory."""
