@@ -80,6 +80,7 @@ def test_a_fatal_line_is_the_cause(log, words):
         f"kernel.py:7:8: error: pack size must be a divisor of the number of elements\n{PIPELINE}",
         f"kernel.py:7:8: error: this loop requires num_warps to be a multiple of 4\n{PIPELINE}",
         f"kernel.py:7:8: error: the lowering supports one CTA at the moment\n{PIPELINE}",
+        f"kernel.py:7:8: error: 'tt.func' op could not find an insertion point for a fence\n{PIPELINE}",
         "ptxas fatal   : Register allocation failed with register count of '255'",
     ],
 )
@@ -93,6 +94,12 @@ def test_a_refusal_in_words_is_no_crash(log):
 )
 def test_an_abort_is_a_crash_whatever_its_words(log):
     assert not died(log).refusal
+
+
+def test_a_misplaced_operation_is_a_refusal_only_if_the_kernel_put_it_there():
+    log = f"kernel.py:7:8: error: 'ttng.cluster_barrier' op must be inside a kernel function\n{PIPELINE}"
+    assert raised(log.replace("Hoist", "GluonInline")).refusal
+    assert not raised(log).refusal
 
 
 def test_what_the_verifier_requires_is_no_refusal():

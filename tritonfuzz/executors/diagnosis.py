@@ -22,6 +22,10 @@ _REFUSAL = re.compile(
 )
 _LIMITATION = re.compile(r"^(?!.*' op ).*\b(requires|at the moment)\b")
 """A pass that says what it needs. The verifier's "op requires" is a complaint about the pass's output."""
+_NO_PLACE = re.compile(r"' op could not find an? (\w+ )?insertion ")
+"""A pass that finds no place for what it must add declines in the verifier's form, and breaks nothing."""
+_MISPLACED = re.compile(r"' op must be inside ")
+"""After inlining, this speaks of where the kernel put the operation. After any other pass, the pass did."""
 _BEYOND_TARGET = re.compile(
     r"register allocation failed|insufficient registers|exceeds limit|too much \w+ data"
     r"|(requires|not supported on) \.target",
@@ -78,6 +82,8 @@ def diagnose(outcome: Outcome) -> Diagnosis:
     if outcome.status is Status.ERROR:
         found = _DIAGNOSTIC.search(text)
         headline = found[1] if found else outcome.message.splitlines()[0]
+        if _NO_PLACE.search(headline) or ("Inline" in place and _MISPLACED.search(headline)):
+            return Diagnosis(place, headline, generalise(headline), refusal=True)
         refusal = any(pattern.search(headline) for pattern in (_REFUSAL, _LIMITATION, _BEYOND_TARGET))
         cause = INVALID_IR if _VERIFIER.match(headline) else "" if headline == _BARE else generalise(headline)
         return Diagnosis(place, headline, cause, refusal)
