@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..case import Alias, Buffer, Case, dtypes
-from ..case.image import GUARD
+from ..case.image import GUARD, POISON
 from ..reference import Evaluation, Expected
 from ..reference.comparison import Discrepancy, Mismatch
 from ..semantics import NEGLIGIBLE
 from .literals import is_non_finite, listed, number, rounded_up
 
-_SURROUNDINGS, _ZERO_SIGNS = "its surroundings", "the signs of zeros"
+_SURROUNDINGS, _ZERO_SIGNS, _EVERY_BYTE = "its surroundings", "the signs of zeros", "every byte"
 _FILLERS = (96, 112, 80, 56)
 """Every type holds these exactly. Outputs start as one that is expected nowhere, so a missed store shows."""
 
@@ -48,10 +48,26 @@ def to_watch(case: Case, evaluation: Evaluation, mismatch: Mismatch | None) -> d
     if mismatch.discrepancy is Discrepancy.STRAY:
         return {mismatch.buffer: _SURROUNDINGS}
     expected = evaluation.outputs.get(mismatch.buffer)
-    if expected is None or not case.launch.buffers[mismatch.buffer].dtype.is_float:
+    if expected is None:
+        return {}
+    buffer = case.launch.buffers[mismatch.buffer]
+    if _is_partly_written(buffer, expected, mismatch):
+        return {mismatch.buffer: _EVERY_BYTE}
+    if not buffer.dtype.is_float:
         return {}
     is_equal = (mismatch.actual.astype(np.float64) == expected.values)[mismatch.elements].all()
     return {mismatch.buffer: _ZERO_SIGNS} if is_equal else {}
+
+
+def _is_partly_written(buffer: Buffer, expected: Expected, mismatch: Mismatch) -> bool:
+    """Whether a store missed some bytes of the wrong elements, which a filler's zero bytes could hide."""
+    kind = buffer.dtype.numpy
+    actual, wanted = (
+        each[mismatch.elements].astype(kind).view(np.uint8).reshape(-1, kind.itemsize)
+        for each in (mismatch.actual, expected.values)
+    )
+    missed = actual == POISON
+    return bool((missed | (actual == wanted)).all() and not missed.all())
 
 
 def tensor_lines(
@@ -66,7 +82,7 @@ def tensor_lines(
         guard = GUARD // buffer.dtype.numpy.itemsize if guarded else 0
         lead = guard + buffer.offset
         at = (buffer.positions.ravel() + lead).tolist()
-        initial = _initial(buffer, expected, at, lead + buffer.span + guard)
+        initial = _initial(buffer, expected, at, lead + buffer.span + guard, watch.get(name) == _EVERY_BYTE)
         storage = _storage(case, name, lead)
         make += _made(buffer, storage, initial, lead)
         written.append(initial)
@@ -182,11 +198,14 @@ def _whole_numbers(values: list[Any]) -> bool:
     return all(type(v) is float and abs(v) < 2**24 and number(v) == f"{int(v)}.0" for v in values)
 
 
-def _initial(buffer: Buffer, expected: Expected | None, at: list[int], length: int) -> list[Any]:
-    """The whole storage before the launch."""
+def _initial(
+    buffer: Buffer, expected: Expected | None, at: list[int], length: int, poisoned: bool = False
+) -> list[Any]:
+    """The whole storage before the launch. If `poisoned`, it has the bytes that a campaign gives it."""
     taken = set() if expected is None else set(np.unique(expected.values).tolist())
     filler = next((value for value in _FILLERS if value not in taken), _FILLERS[0])
-    values = _plain(np.full(length, filler), buffer)
+    poison = np.full(length * buffer.dtype.numpy.itemsize, POISON, np.uint8).view(buffer.dtype.numpy)
+    values = _plain(poison if poisoned else np.full(length, filler), buffer)
     given = buffer.data
     if given is None and expected is not None and buffer.dtype is dtypes.int1:
         given = ~expected.values
