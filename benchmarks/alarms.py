@@ -18,7 +18,8 @@ from tritonfuzz.case import Language
 from tritonfuzz.choices import Choices
 from tritonfuzz.commands.fuzz import Source
 from tritonfuzz.commands.fuzz.variants import Drawn, Guide, draw, limited_to
-from tritonfuzz.executors import Failure, Result
+from tritonfuzz.executors import Effort, Failure, Result
+from tritonfuzz.executors.device import HANG
 from tritonfuzz.executors.diagnosis import generalise
 from tritonfuzz.executors.failure import COMPILE, EMULATOR
 from tritonfuzz.generator.rules import RULES
@@ -60,6 +61,8 @@ class Trial:
     refusal: str = ""
     crash: str = ""
     alarm: str = ""
+    was_late: bool = False
+    """Whether a launch ran past its brief limit, and then always ended within the full one."""
     evidence: str = ""
     """The first wrong value and its source line, for whoever reads the alarm."""
     tool_error: str = ""
@@ -93,8 +96,20 @@ def _try(index: int, variant: Variant, choices: Choices, oracle: Oracle) -> tupl
     for failure in result.failures:
         if failure.executor == COMPILE:
             return replace(trial, crash=f"{failure.identity.place}: {failure.identity.cause}"), variant
+        if is_only_late(failure, oracle):
+            return replace(trial, was_late=True), variant
         return _explained(trial, failure, oracle), Variant(failure.case, (), failure.case)
     return trial, variant
+
+
+def is_only_late(failure: Failure, oracle: Oracle) -> bool:
+    """A busy machine can use up a routine launch's limit, so a hang is run again, as triage would."""
+    if failure.identity.place != HANG:
+        return False
+    executor = oracle.executor(failure.executor)
+    build = executor.build(failure.case, failure.target)
+    effort = Effort(repeats=executor.reruns)
+    return executor.execute_alone(build, oracle.inputs(failure.case), effort).ran_clean
 
 
 def _explained(trial: Trial, failure: Failure, oracle: Oracle) -> Trial:
@@ -137,6 +152,7 @@ def report(trials: list[Trial]) -> bool:
     launched = sum(each.was_launched for each in trials)
     share("alarms, of the variants that were launched", sum(bool(each.alarm) for each in trials), launched)
     list_problems(((each.index, each.alarm) for each in trials), in_full=True)
+    share("launches that were late, and ended when run again", sum(t.was_late for t in trials), launched)
     errors = sum(bool(each.tool_error) for each in trials)
     met &= figure("tool errors", str(errors), "none", not errors)
     list_problems(((each.index, each.tool_error) for each in trials), in_full=True)
