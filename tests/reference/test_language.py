@@ -207,6 +207,16 @@ def test_dot_scaled_unpacks_and_scales_each_group():
     assert exactly(result) == [[16 * -4 * 2 + 16 * 12.5 / 2]]
 
 
+def test_dot_scaled_is_undefined_for_a_negative_scale():
+    product = compute(
+        "tl.dot_scaled(a, s, 'e2m1', b, None, 'bf16')",
+        a=array([[0x22] * 8] * 2, "uint8"),
+        s=array([[2], [-2]], "float8e4nv"),
+        b=array([[1]] * 16, "bfloat16"),
+    )
+    assert product.values[0] == 32 and np.isinf(product.bound.ravel()).tolist() == [False, True]
+
+
 def test_dot_scaled_is_undefined_where_its_emulation_overflows():
     a, b = array([[1] * 32], "float8e5"), array([[1]] * 32, "float16")
     scaled = "tl.dot_scaled(a, s, 'e5m2', b, None, 'fp16')"

@@ -233,6 +233,10 @@ def test_variants_are_not_compared_where_they_may_rightly_differ(device_context,
     assert not (work.findings or work.counts["compared"]) and "cannot be compared" in str(work.notes)
 
 
+def test_floats_that_are_zero_or_positive_stay_so(context):
+    assert examined(context, copy()).pieces[0].launch.buffers["x"].domain.low == 0
+
+
 def test_zeroed_accumulator_keeps_its_start_though_these_programs_only_write_it(context):
     source = """
 @triton.jit

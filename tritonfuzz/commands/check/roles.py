@@ -98,10 +98,12 @@ def _domain(buffer: Buffer, floats: Domain) -> Domain:
         return Domain(low, high if low < high or buffer.writable else min(high + 3, buffer.dtype.max))
     with np.errstate(invalid="ignore"):
         values = buffer.data.astype(np.float64)
-        varied, positive, negative = values.min() < values.max(), (values > 0).all(), (values < 0).all()
-    if varied and positive:
+        least, most = values.min(), values.max()
+    if 0 < least < most:
         return Domain(0.5, floats.high, tuple(v for v in (0.5, 1, 2, 4) if v <= floats.high))
-    return Domain(-floats.high, 0) if varied and negative else floats
+    if 0 == least < most:
+        return Domain(0, floats.high)
+    return Domain(-floats.high, 0) if least < most <= 0 else floats
 
 
 def redrawn(

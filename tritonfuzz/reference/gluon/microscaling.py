@@ -10,7 +10,7 @@ from ...case import DType, dtypes
 from ...semantics.errors import Invalid, Mistake
 from ...semantics.primitives.dot import FP8_BITS, multiply_accumulate
 from ...semantics.primitives.functions import magnitude
-from ...semantics.primitives.scaled import apply_scale, decode_e8m0, unpack_e2m1
+from ...semantics.primitives.scaled import apply_scale, decode_e8m0, unpack_e2m1, unsigned_scale
 from ...semantics.primitives.shape import permute, reshape, split_pairs
 from ...semantics.values import Tensor, undefined_where
 from ..errors import require
@@ -63,7 +63,10 @@ def _factors(run: KernelRun, scale: KernelValue, shape: tuple[int, ...], axis: i
     sizes = scale.shape
     fits = len(sizes) == len(shape) and (*sizes[:axis], shape[axis], *sizes[axis + 1 :]) == shape
     require(fits and shape[axis] >= sizes[axis], "the scale differs from its operand in shape")
-    factor = convert(scale, dtypes.float32) if scale.dtype.is_float else decode_e8m0(_bytes(run, scale))
+    if scale.dtype.is_float:
+        factor = unsigned_scale(convert(scale, dtypes.float32))
+    else:
+        factor = decode_e8m0(_bytes(run, scale))
     before, after = sizes[: axis + 1], sizes[axis + 1 :]
     repeated = spread(reshape(factor, (*before, 1, *after)), (*before, shape[axis] // sizes[axis], *after))
     return reshape(repeated, shape)

@@ -2,7 +2,7 @@
 
 from ...case import DType, dtypes
 from ...semantics.primitives.dot import ACCUMULATOR_BITS, FP8_BITS, multiply_accumulate
-from ...semantics.primitives.scaled import apply_scale, decode_e8m0, unpack_e2m1
+from ...semantics.primitives.scaled import apply_scale, decode_e8m0, unpack_e2m1, unsigned_scale
 from ...semantics.primitives.shape import reshape
 from ...semantics.values import Tensor
 from ..errors import require
@@ -39,7 +39,7 @@ def _operand(
     require(block(scale).dtype in _GROUPS, "a scale is uint8 or float8e4nv")
     group = _GROUPS[scale.dtype]
     require((*scale.shape[:-1], scale.shape[-1] * group) == x.shape, f"{group} elements share a scale")
-    scale = decode_e8m0(scale) if scale.dtype.is_int else convert(scale, dtypes.float32)
+    scale = decode_e8m0(scale) if scale.dtype.is_int else unsigned_scale(convert(scale, dtypes.float32))
     return apply_scale(
         x, reshape(spread(reshape(scale, (*scale.shape, 1)), (*scale.shape, group)), x.shape), dtype
     )

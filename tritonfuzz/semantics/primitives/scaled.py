@@ -40,6 +40,11 @@ def decode_e8m0(x: Tensor) -> Tensor:
     return Tensor(dtypes.float32, np.where(is_least, 0.0, power), is_least * power + undefined_where(unsure))
 
 
+def unsigned_scale(x: Tensor) -> Tensor:
+    """Tensor cores read a scale of fp8 with no sign, and an emulation with one."""
+    return Tensor(x.dtype, x.values, x.bound + undefined_where(x.values < 0))
+
+
 @elementwise(name="scale", jax=lambda jax, x, scale, dtype: (x * scale).astype(dtype.numpy))
 def apply_scale(x: Tensor, scale: Tensor, dtype: DType) -> Tensor:
     """The product in the type that emulates the format.
