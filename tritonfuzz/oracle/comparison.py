@@ -17,7 +17,7 @@ from .run_case import CaseResult, ExecutorVerdict, Policy, run_case
 
 IDENTICAL, DIFFERING, SHARED = "diff/identical", "diff/differing", "diff/shared"
 """Counts of compiles that gave the same code or other code, and of failures that the base has too."""
-OUTLINED = "diff/outlined"
+SCREENED = "diff/screened"
 """Those of the identical compiles that ended at the optimised TTGIR."""
 DIFFERING_BELOW = "diff/differing below"
 """Those of the differing compiles that had the same optimised TTGIR."""

@@ -13,7 +13,7 @@ from ..executors.emulator import REPAIRED, SAMPLED
 from ..executors.failure import EMULATOR, INTERPRETER
 from ..files import write_whole
 from ..lines import LineTotals
-from ..oracle.comparison import DIFFERING, IDENTICAL, OUTLINED, SHARED
+from ..oracle.comparison import DIFFERING, IDENTICAL, SCREENED, SHARED
 from ..oracle.self_check import SelfCheck
 from ..stacks import Profile
 from ..triage import FindingRecord
@@ -185,7 +185,7 @@ class Summary:
             "base_versions": base.versions,
             "stored_cases": self.count("stored_cases"),
             "compiles": {"identical": self.count(IDENTICAL), "differing": self.count(DIFFERING)},
-            "outlined": self.count(OUTLINED),
+            "screened": self.count(SCREENED),
             "shared_failures": self.count(SHARED),
             "fixed": list(self.fixed),
         }

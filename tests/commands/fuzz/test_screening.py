@@ -17,7 +17,7 @@ from tritonfuzz.executors import Build, Effort, Symptom
 from tritonfuzz.lines import Line
 from tritonfuzz.mutations import Variant
 from tritonfuzz.oracle import DrawnInputs, Policy
-from tritonfuzz.oracle.comparison import DIFFERING, OUTLINED, passes_afresh, passes_on_base
+from tritonfuzz.oracle.comparison import DIFFERING, SCREENED, passes_afresh, passes_on_base
 from tritonfuzz.oracle.run_case import Thrift
 from tritonfuzz.stacks import Stack, Workers
 
@@ -56,7 +56,7 @@ def compare(screen, context, case, seen):
 def test_a_kernel_with_the_same_ttgir_is_neither_lowered_nor_marked_as_seen(context):
     compared = compare(Screen(context), context, TOTAL, Agreement())
     (code,) = compared.head.code
-    assert compared.counts[OUTLINED] == 1 and code.module and not (code.assembly or code.digest)
+    assert compared.counts[SCREENED] == 1 and code.module and not (code.assembly or code.digest)
 
 
 def test_a_kernel_with_other_ttgir_is_run_and_says_nothing_of_the_lowering(context):
@@ -81,13 +81,13 @@ def test_the_lowered_share_rises_while_nothing_differs():
     assert 0 < shares[0] < shares[1] < shares[2] < 1 == Agreement(10, 1, 9).lowered_share
 
 
-@pytest.mark.parametrize(("focus", "is_outlined"), [("Coalesce.cpp", True), ("ReduceOpToLLVM.cpp", False)])
-def test_a_focus_that_no_outline_reaches_has_every_variant_lowered(context, monkeypatch, focus, is_outlined):
+@pytest.mark.parametrize(("focus", "is_screened"), [("Coalesce.cpp", True), ("ReduceOpToLLVM.cpp", False)])
+def test_a_focus_that_no_preview_reaches_has_every_variant_lowered(context, monkeypatch, focus, is_screened):
     monkeypatch.setattr(context.state(RunnerLines), "focus_files", frozenset([focus]))
     screen = Screen(context)
     for _ in range(100):
-        screen.note_outlined([Line("Coalesce.cpp", 1)])
-    assert bool(compare(screen, context, TOTAL, Agreement()).counts[OUTLINED]) == is_outlined
+        screen.note_screened([Line("Coalesce.cpp", 1)])
+    assert bool(compare(screen, context, TOTAL, Agreement()).counts[SCREENED]) == is_screened
 
 
 def test_a_base_that_fails_in_some_of_its_compiles_does_not_pass(context, monkeypatch):

@@ -87,8 +87,8 @@ def _effort(summary: Mapping[str, Any]) -> Iterator[str]:
     figures = f"{summary['variants']:,} variants and {summary['stored_cases']:,} stored cases"
     figures += f" in {summary['seconds']:.0f} s."
     figures += f" The code differed in {compiles['differing']:,} of {sum(compiles.values()):,} compiles."
-    if outlined := summary.get("outlined"):
-        figures += f" {outlined:,} ended early, at the same optimised TTGIR."
+    if screened := summary.get("screened"):
+        figures += f" {screened:,} ended early, at the same optimised TTGIR."
     if waiting := summary["untriaged"]:
         figures += f" **{waiting:,} failures that the base lacks were not reduced in time.**"
     yield figures

@@ -17,7 +17,7 @@ from ...lines import Line
 from ...mutations import Variant
 from ...oracle import DrawnInputs, Policy
 from ...oracle.comparison import DIFFERING, DIFFERING_BELOW, IDENTICAL, Compared, run_on_both
-from ...oracle.outline import Outline, can_outline
+from ...oracle.preview import Preview, can_preview
 from .coverage import code_features
 from .reached_lines import RunnerLines
 
@@ -29,7 +29,7 @@ _RISE = 1 / 5000
 _RECENT = 50
 """A variant is lowered if it is among the most novel of so many."""
 _FOCUS_TRIAL = 20
-"""After so many variants, a file in focus that no outline has reached is taken to belong to the lowering."""
+"""After so many variants, a file in focus that no preview has reached is taken to belong to the lowering."""
 _LAUNCHED_ANYWAY = 0.1
 """On a device, this share of the identical kernels still runs, since the launcher may have changed."""
 _SETS_IF_RARE = 4
@@ -69,14 +69,14 @@ class Screen:
     def __init__(self, context: WorkerContext) -> None:
         assert context.profile.base
         self._head, self._lines = context.oracle, context.state(RunnerLines)
-        self._can_outline = can_outline(context.oracle)
+        self._can_preview = can_preview(context.oracle)
         ptxas = {each.versions.get("ptxas") for each in (context.profile, context.profile.base)}
         self._launched_share = 0 if not context.profile.device else _LAUNCHED_ANYWAY if len(ptxas) == 1 else 1
         self._lowered: set[str] = set()
         """The features of the TTGIR that has been chosen for lowering."""
         self._novelties: deque[tuple[float, int]] = deque(maxlen=_RECENT)
-        self._outlined_files: set[str] = set()
-        self._outlines = 0
+        self._screened_files: set[str] = set()
+        self._previews = 0
 
     def compare(
         self, variant: Variant, policy: Policy, inputs: DrawnInputs, seen: Agreement, skips_identical: bool
@@ -84,25 +84,25 @@ class Screen:
         assert policy.thrift
         dice = policy.thrift.choices
         skips = skips_identical and not (self._launched_share and dice.chance(self._launched_share))
-        if skips and self._can_outline and seen.lowered_share < 1 and not self._is_focus_below():
-            outline = Outline(variant.case, self._head)
-            if not self._is_sampled(outline, seen.lowered_share, dice) and (agreed := outline.agreement()):
+        if skips and self._can_preview and seen.lowered_share < 1 and not self._is_focus_below():
+            preview = Preview(variant.case, self._head)
+            if not self._is_sampled(preview, seen.lowered_share, dice) and (agreed := preview.agreement()):
                 return agreed
         if skips and seen.is_usual and not self._head.profile.device:
             inputs = _SeveralSets(inputs.own, dice, _SETS_IF_RARE)
         return run_on_both(variant, self._head, policy, inputs, skips)
 
-    def note_outlined(self, lines: Iterable[Line]) -> None:
+    def note_screened(self, lines: Iterable[Line]) -> None:
         """Takes the lines that a variant reached with no lowering."""
-        self._outlines += 1
-        self._outlined_files.update(line.file for line in lines)
+        self._previews += 1
+        self._screened_files.update(line.file for line in lines)
 
     def _is_focus_below(self) -> bool:
-        return self._outlines >= _FOCUS_TRIAL and not self._lines.focus_files <= self._outlined_files
+        return self._previews >= _FOCUS_TRIAL and not self._lines.focus_files <= self._screened_files
 
-    def _is_sampled(self, outline: Outline, share: float, dice: Choices) -> bool:
+    def _is_sampled(self, preview: Preview, share: float, dice: Choices) -> bool:
         """A change to the lowering concerns some operation, type or layout, so new ones go first."""
-        compiled = [(each.target, each.code) for each in outline.builds if each.code]
+        compiled = [(each.target, each.code) for each in preview.builds if each.code]
         new = {
             f"{target} {name}" for target, code in compiled for name in code_features(code)
         } - self._lowered

@@ -12,7 +12,7 @@ from ...executors.failure import COMPILE
 from ...lines import Line
 from ...mutations import Variant
 from ...oracle import CrossCheck, DrawnInputs, Policy, run_case
-from ...oracle.comparison import DIFFERING, OUTLINED, Compared
+from ...oracle.comparison import DIFFERING, SCREENED, Compared
 from ...oracle.run_case import CaseResult, Thrift
 from ...oracle.self_check import SelfCheck, quick_self_check
 from ...oracle.time_budget import TimeBudget
@@ -113,8 +113,8 @@ class VariantTask(Task[Feedback]):
     ) -> None:
         assert result.product
         result.counts.update(compared.counts)
-        if compared.counts[OUTLINED]:
-            context.state(Screen).note_outlined(result.product.lines)
+        if compared.counts[SCREENED]:
+            context.state(Screen).note_screened(result.product.lines)
         differs, packed = bool(compared.counts[DIFFERING]), result.product.packed
         if differs and not packed and self._may_grow(drawn.variant):
             packed = pack(drawn.variant.case)

@@ -11,7 +11,7 @@ from ..executors import Build, Result
 from ..executors.failure import COMPILE
 from ..stacks import Target
 from ..stacks.pipeline import Alteration
-from .comparison import IDENTICAL, OUTLINED, SHARED, Compared
+from .comparison import IDENTICAL, SCREENED, SHARED, Compared
 from .oracle import Oracle
 from .run_case import CaseResult, ExecutorVerdict
 
@@ -20,7 +20,7 @@ _SECONDS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class Preview:
     """One case, for each target that it suits. Neither stack compiles it before that is needed."""
 
     case: Case
@@ -44,7 +44,7 @@ class Outline:
         # With its digest the IR would count as seen, and no later variant would have it lowered.
         code = [replace(each.code, digest=b"") for each in self.builds if each.code]
         compared = Compared(CaseResult(verdicts, code=code))
-        compared.counts[IDENTICAL] = compared.counts[OUTLINED] = len(code)
+        compared.counts[IDENTICAL] = compared.counts[SCREENED] = len(code)
         compared.counts[SHARED] = sum(bool(each.verdict.failure) for each in self.builds)
         return compared
 
@@ -59,7 +59,7 @@ class Outline:
         return (ours.verdict.result, ours.outcome.status) == (theirs.verdict.result, theirs.outcome.status)
 
 
-def can_outline(head: Oracle) -> bool:
+def can_preview(head: Oracle) -> bool:
     """With another ptxas, the two are known to differ below the TTGIR."""
     assert head.base
     ours, theirs = head.profile, head.base.profile
