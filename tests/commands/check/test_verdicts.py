@@ -68,8 +68,15 @@ def test_strict_fails_for_a_script_that_raised_but_not_for_an_accepted_gap(profi
 
 
 def test_a_known_bug_of_the_interpreter_that_still_waits_leaves_the_verdict_alone():
-    assert kernel(passed(waiting=1, waiting_tolerated=1)).conclusion == "passed"
-    assert kernel(passed(waiting=2, waiting_tolerated=1)).conclusion == "fails"
+    known = [Identity("interpreter", Symptom.WRONG_RESULT, known_bug="bfloat16-cast")]
+    assert kernel(passed(waiting=1, waiting_harmless=known)).conclusion == "passed"
+    assert kernel(passed(waiting=2, waiting_harmless=known)).conclusion == "fails"
+
+
+def test_a_harmless_race_that_still_waits_is_named_and_decides_the_verdict():
+    race = Identity("emulator", Symptom.RACE, "shared memory, for want of a barrier (no harm shown)")
+    subject = passed(waiting=1, waiting_harmless=[race])
+    assert kernel(subject).conclusion == "race with no harm shown" and not subject.is_undecided
 
 
 def test_the_share_of_elements_counts_a_launch_that_was_given_up_and_never_rounds_up():

@@ -88,8 +88,8 @@ class Subject:
     """The ids of those that are only listed, and have no part in its verdict."""
     waiting: int = 0
     """How many of its failures still wait for triage."""
-    waiting_tolerated: int = 0
-    """How many of those are known bugs of the interpreter, which would fail nothing."""
+    waiting_harmless: list[Identity] = field(default_factory=list)
+    """Those of them that would fail nothing: known bugs of the interpreter, and those with no harm shown."""
     notes: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     warnings: list[KernelBug] = field(default_factory=list)
@@ -104,15 +104,20 @@ class Subject:
 
     @property
     def is_undecided(self) -> bool:
-        return self.waiting > self.waiting_tolerated
+        return self.waiting > len(self.waiting_harmless)
 
     @property
     def fails(self) -> bool:
-        return bool(self.findings.keys() - self.tolerated) or self.is_undecided
+        return bool(self._at_issue) or self.is_undecided
+
+    @property
+    def _at_issue(self) -> list[Identity]:
+        found = [each for id, each in self.findings.items() if id not in self.tolerated]
+        return found + [each for each in self.waiting_harmless if each.is_minor]
 
     @property
     def conclusion(self) -> Conclusion:
-        found = [_conclusion(each) for id, each in self.findings.items() if id not in self.tolerated]
+        found = list(map(_conclusion, self._at_issue))
         if self.is_undecided:
             found.append(Conclusion.UNREDUCED)
         if found:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...engine import FailureQueue, FindingFiles, TaskResult
+from ...executors import Identity
 from ...report.kernel_bug import KernelBug
 from ...triage import FindingRecord
 from .folder import save_case
@@ -34,10 +35,11 @@ class CaseLedger:
         subject.waiting = len(result.failures) + 1
         scope = f"{item.kernel.name}-{self._results.kernels.index(item.kernel) + 1}"
         for record in result.failures:
-            is_known = record.failure.identity in product.known_of_interpreter
-            is_tolerated = is_known and not self._results.request.fail_on_interpreter
-            subject.waiting_tolerated += is_tolerated
-            self._queue.admit(record, scope, partial(settle, was_tolerated=is_tolerated))
+            identity = record.failure.identity
+            is_known = identity in product.known_of_interpreter
+            is_harmless = identity.is_minor or (is_known and not self._results.request.fail_on_interpreter)
+            subject.waiting_harmless += [identity] if is_harmless else []
+            self._queue.admit(record, scope, partial(settle, harmless=identity if is_harmless else None))
         settle(None, {})
 
     def enter_reused(self, item: WorkItem, outcome: CaseOutcome) -> None:
@@ -89,11 +91,12 @@ class CaseLedger:
         seconds: float,
         finding: FindingRecord | None,
         counts: Mapping[str, int],
-        was_tolerated: bool = False,
+        harmless: Identity | None = None,
     ) -> None:
         subject = item.subject
         subject.waiting -= 1
-        subject.waiting_tolerated -= was_tolerated
+        if harmless:
+            subject.waiting_harmless.remove(harmless)
         subject.counts.update(counts)
         if finding:
             self._hit(item.kernel, subject, finding)

@@ -13,7 +13,7 @@ _NAMES = {
     "gfx1250.tdm": "async_gather async_load_fused async_scatter prefetch update_tensor_descriptor",
     "gl.amd": "hint slice warp_pipeline_stage",
     "gl": "atomic_load atomic_poll atomic_store barrier clamp cumprod cumsum expect_zero inline_asm",
-    "gl.shared_memory_descriptor": "atomic_scatter_add gather reinterpret scatter",
+    "gl.shared_memory_descriptor": "_reinterpret atomic_scatter_add gather reinterpret scatter",
     "hopper": "CachePolicy async_store cluster.barrier tma.async_atomic_add tma.async_load",
     "ampere": "async_copy.async_load",
     "blackwell": "add2 clc tensor_memory_descriptor.get_reg_layout tensor_memory_descriptor.load_max",

@@ -248,6 +248,8 @@ def reinterpreted(k: GluonBuilder) -> TypedExpr:
     else:
         buffer = named(k, k.allocation(x.dtype, x.shape, layout, x.text))
     method = "reinterpret" if is_public else "_reinterpret"
+    if not k.capabilities.has(f"gl.shared_memory_descriptor.{method}"):  # A diff's stacks share neither name.
+        return loaded(k, buffer, x)
     view = f"{buffer}.{method}({dtype}, {list(shape)}, {layout.text})"
     return loaded(k, view, full_range("", dtype, x), shape)
 
