@@ -56,9 +56,10 @@ def test_a_reshape_that_a_pass_has_kept_takes_no_blame(culprit_of):
     assert culprit_of(flattened) == Culprit("")
 
 
-def test_a_load_and_a_store_that_fault_in_a_padded_buffer_have_one_culprit(culprit_of):
+def test_a_load_and_a_store_that_fault_in_a_padded_buffer_say_so(culprit_of):
     culprits = {
         culprit_of(case(PADDED.format(*layouts), out_ptr=writes("int32", 128), num_warps=1))
         for layouts in (("one", "four"), ("four", "one"))
     }
-    assert [each.operation for each in culprits] == ["an access to a padded buffer"]
+    details = frozenset(["an address is misaligned", "padded"])
+    assert culprits == {Culprit("a load", details), Culprit("a store", details)}

@@ -139,3 +139,8 @@ def test_a_race_across_a_call_is_one_bug_whatever_the_accesses():
     across, within = "in shared memory, across a call", "in shared memory"
     assert race("a load and a store", across).is_same_bug(race("`cp.async` and a load", across))
     assert not race("a load and a store", within).is_same_bug(race("`cp.async` and a load", within))
+
+
+def test_a_load_and_a_store_are_one_bug_only_in_a_padded_buffer():
+    assert wrong("a load", "padded").is_same_bug(wrong("a store", "padded"))
+    assert not wrong("a load").is_same_bug(wrong("a store"))

@@ -15,6 +15,8 @@ _MOST_IR_CHARACTERS = 2**20
 """A compile that runs away may unroll megabytes, which nobody reads and the script makes again."""
 ON_THE_STACK = frozenset(["on the stack"])
 """The details of a culprit that is a function of the compiler's. Several passes may share one."""
+PADDED = "padded"
+"""A detail of a fault in a buffer with a padded layout."""
 ACROSS_A_CALL = ", across a call"
 """It ends a detail of a race between a callee and its caller."""
 OPTIMISED_FILE, UNOPTIMISED_FILE = "kernel.ll", "unoptimised.ll"

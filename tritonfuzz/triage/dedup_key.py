@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..executors import Blame, Culprit, Failure, Identity, Kind, Stage, Symptom, executor_class
-from ..executors.blame import ACROSS_A_CALL, ON_THE_STACK
+from ..executors.blame import ACROSS_A_CALL, ON_THE_STACK, PADDED
 from ..executors.diagnosis import INVALID_IR, internal_error
 from ..executors.interpreter import LOOP_BOUND
 from ..reference.gluon.names import is_as_in_tl
@@ -122,6 +122,8 @@ class DedupKey:
         """The culprit's operation under the name that its bug has in every kernel, or nothing."""
         if any(each.endswith(ACROSS_A_CALL) for each in self.details):
             return "a call"  # The compiler orders a callee's accesses as a whole, whatever they are.
+        if PADDED in self.details:
+            return "an access"  # Loads and stores work out a padded buffer's addresses with the same code.
         return self._by_its_code(self.culprit.operation) if self.culprit else ""
 
     def _by_its_code(self, name: str) -> str:

@@ -117,7 +117,13 @@ def _goes_wrong_alike(known: DedupKey, located: DedupKey) -> bool:
     if not known.is_current:
         # What an earlier version stored has the pass or the message, but no operation.
         return known.blamed == located.blamed != located.stage or ours.cause == theirs.cause != ""
-    return known.is_at_the_place_of(located) and known.first_wrong[1] == located.first_wrong[1]
+    return known.is_at_the_place_of(located) and _share_an_operation(known, located)
+
+
+def _share_an_operation(known: DedupKey, found: DedupKey) -> bool:
+    """A stored key may lack the detail that gives its operation a broader name."""
+    ours, theirs = (key.culprit.operation if key.culprit else "" for key in (found, known))
+    return ours == theirs or found.operation == known.operation
 
 
 def _is_same(known: DedupKey, found: DedupKey) -> bool:
@@ -142,7 +148,7 @@ def _resembles(known: DedupKey, found: DedupKey) -> bool:
         return known.blamed == found.blamed or ours.place == theirs.place == "cubin"
     if not known.is_current and ours.kind not in (Kind.COMPILE_CRASH, Kind.COMPILE_HANG):
         return True
-    if found.operation == known.operation != "":
+    if found.operation and _share_an_operation(known, found):
         return True
     is_pass = found.blamed != found.stage
     if not (known.is_current or is_pass):

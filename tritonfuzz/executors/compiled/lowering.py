@@ -18,13 +18,13 @@ from ...ir.value_probes import ProbePlan
 from ...reference import compare
 from ...semantics import Unknown
 from ...stacks.pipeline import FRONT_END
-from ..blame import ACROSS_A_CALL, POISON, Culprit, WrongValue, type_words
+from ..blame import ACROSS_A_CALL, PADDED, POISON, Culprit, WrongValue, type_words
 from ..build import Build
 from ..diagnosis import generalise
 from ..failure import IR, Failure, RaceReport, Result
 from ..inputs import InputSet
 from .evaluated import THOROUGH_WORK, parsed, run_module, source_line
-from .instructions import access_of, may_use_local_memory
+from .instructions import access_of, is_ptx, may_use_local_memory
 from .levels import IrLevel
 
 _MOST_PROBE_BYTES = 2**24
@@ -122,13 +122,13 @@ def _chosen_layouts(op: IrOperation, module: IrModule) -> set[str]:
     return kinds - _USUAL_LAYOUTS - {"swizzled_shared"}
 
 
-def faulting_operation(failure: Failure, ttgir: IrLevel) -> WrongOperation | None:
-    """Loads and stores work out their addresses in a padded buffer with the same code, which is its own."""
+def faulting_operation(failure: Failure, ttgir: IrLevel | None = None) -> WrongOperation | None:
     if not (at := failure.fault_at):
         return None
-    is_padded = may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module)
-    access = "an access to a padded buffer" if is_padded else access_of(at)
-    culprit = Culprit(access, frozenset([generalise(failure.message)]))
+    details = {generalise(failure.message)}
+    if ttgir and is_ptx(at) and may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module):
+        details.add(PADDED)
+    culprit = Culprit(access_of(at), frozenset(details))
     return WrongOperation(
         culprit, WrongValue(culprit.operation, _line_at(at, failure)), may_use_local_memory(at)
     )
