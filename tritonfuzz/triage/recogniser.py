@@ -4,10 +4,11 @@ import hashlib
 import json
 import math
 import secrets
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..executors import Failure, Kind, Symptom
+from ..executors import Effort, Failure, Kind, Symptom
 from ..executors.failure import EMULATOR, IR
 from ..mutations import Variant
 from ..oracle import Oracle
@@ -17,6 +18,8 @@ from .dedup_key import DedupKey
 from .features import features_of, listed
 from .finding import Finding
 from .known import KnownBug
+
+_HANG_SHARE = 0.25
 
 
 class Recogniser:
@@ -63,7 +66,7 @@ class Recogniser:
         if not (failure := self._failure(bug, like)):
             return None
         case, inputs = failure.case, oracle.inputs(failure.case)
-        found = blame(failure, inputs, oracle, math.inf)
+        found = blame(failure, inputs, oracle, self._deadline(failure))
         key = DedupKey.of_blamed(failure, found, features_of(case, oracle.capabilities))
         return Finding(
             replace(key, stored_id=bug.key.id), failure, inputs, Variant(case, (), case), blame=found
@@ -88,16 +91,24 @@ class Recogniser:
         if (bare := DedupKey(failure.identity)).decisive:
             return bare
         try:
-            found = blame(failure, oracle.inputs(failure.case), oracle, math.inf, brief=True)
+            found = blame(failure, oracle.inputs(failure.case), oracle, self._deadline(failure), brief=True)
         except Unevaluable:
             return None
         return DedupKey.of_blamed(failure, found, features_of(failure.case, oracle.capabilities))
 
+    def _patience(self, like: Failure) -> float | None:
+        """A known hang's case is a few lines, which no compiler that ends at all needs long for."""
+        is_hang = like.symptom is Symptom.COMPILE_HANG
+        return _HANG_SHARE * self._oracle.workers.limits.compile_seconds if is_hang else None
+
+    def _deadline(self, failure: Failure) -> float:
+        return time.time() + (self._patience(failure) or math.inf)
+
     def _failure(self, bug: KnownBug, like: Failure) -> Failure | None:
         oracle, record = self._oracle, bug.record
-        inputs = oracle.inputs(record.variant.case)
+        inputs, effort = oracle.inputs(record.variant.case), Effort(seconds=self._patience(like))
         try:
-            verdict = oracle.rerun(replace(like, step=record.step), inputs)
+            verdict = oracle.rerun(replace(like, step=record.step), inputs, effort)
             if verdict.did_not_run and (like.executor, bug.key.identity.executor) == (EMULATOR, IR):
                 like = replace(like, identity=bug.key.identity)
                 verdict = oracle.rerun(like, inputs)

@@ -22,8 +22,8 @@ def plan(tmp_path):
     return Plan(tmp_path, EngineOptions(Stack()))
 
 
-def add_finding(store, key=ASSERTION, case=CASE):
-    finding = FindingRecord.of(key, "title", case, "3.6.0")
+def add_finding(store, key=ASSERTION, case=CASE, known=""):
+    finding = FindingRecord.of(key, "title", case, "3.6.0", known)
     store.put_finding(finding)
     file = f"{finding.folder}/repro.json"
     store.put_file(file, json.dumps(dump_variant(Variant(case, (), case))).encode())
@@ -46,6 +46,12 @@ def test_a_finding_gets_a_small_share_that_runs_out_for_good(plan):
     assert unpack(early[0], SeededChoices(0)).program.text == CASE.program.text
     with open_store(plan.folder) as store:
         assert not parents(Siblings(plan, store))
+
+
+def test_a_known_bug_gets_fewer(plan):
+    with open_store(plan.folder) as store:
+        add_finding(store, known="a link")
+        assert 0 < len(parents(Siblings(plan, store), 20_000)) < MOST_USES / 2
 
 
 def test_interpreter_bugs_users_kernels_and_lost_files_get_no_siblings(plan):

@@ -22,6 +22,8 @@ from .variants import pack
 MOST_SHARE = 0.03
 MOST_USES = 24
 """The neighbours that one finding gets, over all runs in the folder."""
+_USES_IF_KNOWN = 6
+"""Earlier campaigns have looked beside a known bug already."""
 _BARREN = (Kind.INTERPRETER, Kind.SLOW_CODE, Kind.COMPILE_HANG)
 """Each neighbour of a hang that hangs too would cost the whole compile limit."""
 
@@ -38,7 +40,7 @@ class Siblings:
         if not self._wanted or not choices.chance(MOST_SHARE):
             return b""
         findings = self._store.findings
-        left = {id: MOST_USES - self._uses[id] for id, each in findings.items() if _is_fertile(each)}
+        left = {id: max(_due(each) - self._uses[id], 0) for id, each in findings.items()}
         if choices.below(MOST_USES) >= max(left.values(), default=0):
             return b""
         id = choices.weighted(left)
@@ -63,5 +65,7 @@ def _read_uses(stored: Mapping[str, int]) -> dict[str, int]:
     return {id: min(int(uses), MOST_USES) for id, uses in stored.items()}
 
 
-def _is_fertile(finding: FindingRecord) -> bool:
-    return not (finding.key.identity.kind in _BARREN or finding.key.is_minor or finding.facts.unfinished)
+def _due(finding: FindingRecord) -> int:
+    if finding.key.identity.kind in _BARREN or finding.key.is_minor or finding.facts.unfinished:
+        return 0
+    return _USES_IF_KNOWN if finding.known else MOST_USES

@@ -60,6 +60,8 @@ class CompileExecutor(Executor):
     def locate(self, failure: Failure, inputs: InputSet, deadline: float) -> Blame:
         if failure.symptom is Symptom.COMPILE_CRASH and names_its_pass(failure):
             return with_site(Blame(Stage.NOT_KNOWN, failure.identity.place, ""), failure, self.toolchain)
+        if failure.symptom is Symptom.COMPILE_HANG:
+            return blame_hang(failure, self.build(failure.case, failure.target), deadline, brief=True)
         return self.blame(failure, inputs, deadline)
 
     def planted_faults(self, target: Target, effort: Effort) -> Iterator[tuple[str, Verdict]]:

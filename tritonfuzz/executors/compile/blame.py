@@ -47,8 +47,11 @@ def _crashing_pass(failure: Failure, build: Build) -> Blame:
     return Blame(Stage.named(place), "", how)
 
 
-def blame_hang(failure: Failure, build: Build, deadline: float) -> Blame:
-    """Blames the slowest pass, since the one that is running when time is up may have only just begun."""
+def blame_hang(failure: Failure, build: Build, deadline: float, brief: bool = False) -> Blame:
+    """Blames the slowest pass, since the one that is running when time is up may have only just begun.
+
+    `brief` leaves out the stack, which takes as long again and tells no bug from another.
+    """
     toolchain = build.toolchain
     limit = toolchain.workers.limits.compile_seconds
     seconds = min(limit, max(deadline - time.time(), limit / 4))
@@ -62,10 +65,9 @@ def blame_hang(failure: Failure, build: Build, deadline: float) -> Blame:
         did = "hung in" if slowest.ended is None else "spent most of its time in"
         how = f"With the passes run one by one, the compiler {did} {slowest.name or slowest.adder}."
         midway = slowest.began + spent(slowest) / 2
-        return replace(
-            blame_step(slowest, how), culprit=Culprit(""), stack=stack_of(failure, toolchain, midway)
-        )
+        stack = () if brief else stack_of(failure, toolchain, midway)
+        return replace(blame_step(slowest, how), culprit=Culprit(""), stack=stack)
     place = failure.identity.place
     how = f"The compiler hung in its {place} stage, and no MLIR pass took most of the time."
-    stack = stack_of(failure, toolchain, seconds)
+    stack = () if brief else stack_of(failure, toolchain, seconds)
     return Blame(Stage.named(place), "", how, stage_input(trace, place), stack=stack)
