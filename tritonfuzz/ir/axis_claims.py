@@ -26,6 +26,15 @@ _OFFSETS = """{name}_zero = arith.constant 0 : i64
 {name}_base = tt.splat {name}_null : !tt.ptr<i8> -> {addresses}
 {name}_address = tt.addptr {name}_base, {value} : {addresses}, {type}"""
 """An offset from a null pointer to bytes has the contiguity, divisibility and constancy of the offset."""
+_LOAD = """{name}_from = arith.constant 0 : i32
+{name}_to = arith.constant 1 : i32
+{name}_loop = scf.for {name}_trip = {name}_from to {name}_to step {name}_to \
+iter_args({name}_carried = {value}) -> ({addresses}) : i32 {{
+{name} = tt.load {name}_carried {{probe = {probe}}} : {addresses}
+scf.yield {name}_carried : {addresses}
+}}"""
+"""The pass walks all that is connected to a load's address, for each load, unless that is a block's argument.
+A loop of one trip makes it one, and leaves the claim as it is."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,7 @@ def with_probes(module: IrModule, generic: str) -> str:
                 name=name, value=value, addresses=addresses, type=type.text
             )
             value = f"{name}_address"
-        lines[op.last_line] += f"\n{name} = tt.load {value} {{probe = {probe}}} : {addresses}"
+        lines[op.last_line] += "\n" + _LOAD.format(name=name, value=value, addresses=addresses, probe=probe)
     return "\n".join(lines)
 
 
