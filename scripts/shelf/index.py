@@ -8,6 +8,7 @@ from pathlib import Path
 from tritonfuzz.case import Language
 from tritonfuzz.executors import Kind
 from tritonfuzz.stacks.releases import LATEST_KNOWN, release_order
+from tritonfuzz.triage.history import History
 from tritonfuzz.triage.shipped import ShippedBug
 
 from .causes import Cause, causes_with_folders, is_alive, priority
@@ -114,13 +115,18 @@ def _is_gluon(bug: ShippedBug) -> bool:
     return bug.record.failure.case.program.language is Language.GLUON
 
 
+def _since(bug: ShippedBug) -> str:
+    last_good = History(bug.releases).last_good
+    return f" (a regression from {last_good})" if last_good else ""
+
+
 def _cells(cause: Cause, folder: Path) -> tuple[str, ...]:
     bug = cause.holder
     has_report = (folder / bug.id / "report.md").is_file()
     named = f"[{bug.title}]({bug.id}/report.md)" if has_report else f"{bug.title} (`{bug.id}`, no folder yet)"
-    others = ", ".join(f"`{each.id}`" for each in cause.bugs if each is not bug)
+    others = ", ".join(f"`{each.id}`{_since(each)}" for each in cause.bugs if each is not bug)
     return (
-        ("**New.** " if cause.is_new else "") + named + (f". Also {others}" if others else ""),
+        ("**New.** " if cause.is_new else "") + named + _since(bug) + (f". Also {others}" if others else ""),
         bug.key.identity.kind,
         _target(bug),
         bug.notes.get("blamed", bug.key.blamed),
