@@ -1,4 +1,4 @@
-"""Real environments, each tested where a variable names its Python. docs/stacks.md says how to make them."""
+"""Real environments, each tested where a variable names its Python. See docs/development.md."""
 
 import os
 import subprocess
