@@ -31,7 +31,8 @@ from tritonfuzz.commands.fuzz import Plan, campaign
 from tritonfuzz.engine import EngineOptions, FailureQueue, TaskResult
 from tritonfuzz.engine.leads import OnLocated
 from tritonfuzz.engine.queue import OnSettled
-from tritonfuzz.engine.triaging import Triaged, TriageTask
+from tritonfuzz.engine.triage_task import TriageTask
+from tritonfuzz.engine.triaging import Triaged
 from tritonfuzz.executors import Failure, Result
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.reduce.problem import Budget

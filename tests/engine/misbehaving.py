@@ -6,7 +6,7 @@ import threading
 
 from tritonfuzz.commands.check.examine import LaunchTask
 from tritonfuzz.commands.fuzz.task import VariantTask
-from tritonfuzz.engine.triaging import TriageTask
+from tritonfuzz.engine.triage_task import TriageTask
 
 BEGUN = "ENDLESS_TRIAGE_BEGUN"
 """The variable that names a file for `EndlessTriage` to create."""

@@ -26,7 +26,7 @@ from .queue import FailureQueue
 from .ray_pool import RayPool
 from .store import Store
 from .tasks import TOOL_ERRORS, Task, TaskResult
-from .triaging import TriageTask
+from .triage_task import TriageTask
 
 _log = logging.getLogger(__name__)
 

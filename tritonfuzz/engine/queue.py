@@ -27,7 +27,8 @@ from .leads import Familiarity, Leads, OnLocated
 from .store import QueueEntry, Store
 from .tasks import TaskResult
 from .triage_shares import Tier, TriageShares
-from .triaging import FindingFiles, Triaged, TriagePolicy, TriageTask, same_bug
+from .triage_task import TriageTask
+from .triaging import FindingFiles, Triaged, TriagePolicy, same_bug
 
 MOST_ALIKE = 1000
 """The most failures of a campaign with one symptom and message that wait. Further ones are only counted."""

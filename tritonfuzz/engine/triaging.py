@@ -1,22 +1,15 @@
 """The whole of triage for one failure: reduce it, name it, write its files, and see its script fail."""
 
-import json
-import logging
-import math
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from ..errors import CannotRun, Disagreement
 from ..executors import Failure
 from ..executors.compiled.instructions import is_ptx
 from ..mutations import Variant
 from ..oracle import CrossCheck
-from ..oracle.comparison import passes_afresh
 from ..reduce.problem import Budget
 from ..reduce.size import size
 from ..reduce.syntax_only import is_understood, shrink_by_syntax
@@ -39,17 +32,12 @@ from ..triage.investigate import (
 )
 from ..triage.known import KnownBug, is_back
 from ..triage.unreduced import as_it_stands, probe_finding, unreduced_finding
+from .confirmation import confirm
 from .context import WorkerContext
 from .racecheck import racecheck_reports
-from .tasks import Task, TaskResult
+from .tasks import TaskResult
 
-_log = logging.getLogger(__name__)
-
-_STEADY_TRIES, _FLAKY_TRIES = 2, 5
-"""How often a script is run before it counts as not failing. The first run may be killed from outside."""
 _HIDDEN_BUG_SECONDS = 10
-_EVIDENCE_SECONDS = 4
-"""A reduction near the deadline leaves so long for blame and evidence."""
 
 
 @dataclass(frozen=True)
@@ -135,36 +123,6 @@ def triage(
     # JAX is let go each time, or every runner would come to hold its hundreds of megabytes.
     with CrossCheck(context.capabilities) as cross_check:
         return _Triage(context, budget, policy, result, cross_check).run(record)
-
-
-def confirm(
-    files: Mapping[str, bytes], failure: Failure, context: WorkerContext, steady: bool = True
-) -> ScriptResult:
-    """Runs a finding's `repro.py` in a fresh process until it fails, or has had its tries.
-
-    In a diff it must then pass on the base, or its failure counts for nothing.
-    """
-    executor = context.oracle.executor(failure.executor)
-    with tempfile.TemporaryDirectory(dir=context.oracle.workers.cache) as scratch:
-        script = Path(scratch, "repro.py")
-        script.write_bytes(files["repro.py"])
-        for _ in range(_STEADY_TRIES if steady else _FLAKY_TRIES):
-            if (replayed := executor.run_reproducer(script, failure)).replay is Replay.FAIL:
-                break
-        if replayed.replay is Replay.FAIL and (base := context.oracle.base):
-            other = base.executor(failure.executor).run_reproducer(script, failure)
-            if other.replay is not Replay.PASS:
-                return other.overruled(Replay.CANNOT_RUN, "The script does not pass on the base.")
-            if not passes_afresh(failure, context.oracle):
-                return other.overruled(Replay.CANNOT_RUN, "The base fails too, in some of its compiles.")
-    return replayed
-
-
-def set_aside(name: str, files: Mapping[str, bytes], output: str, result: TaskResult[Any]) -> None:
-    """Keeps the files of a failure that did not show again. It is counted, and is no finding."""
-    result.counts["unconfirmed"] += 1
-    kept = {**files, "output.txt": output.encode()} if output else files
-    result.files |= {f"unconfirmed/{name}/{file}": data for file, data in kept.items()}
 
 
 class _Triage:
@@ -330,52 +288,3 @@ class _Triage:
         if replayed.replay is Replay.FAIL:
             return Triaged(written, compiles=finding.compiles)
         return Triaged(unconfirmed=written, script_result=replayed)
-
-
-@dataclass(frozen=True, eq=False)
-class TriageTask(Task[Triaged]):
-    account = "triage"
-    retries_errors = True
-
-    entry: str
-    """The id under which the failure waits in the queue."""
-    record: FailureRecord
-    policy: TriagePolicy
-    reduce_seconds: float
-    most_seconds: float = math.inf
-    """The time for the reduction, blame and evidence together."""
-
-    def __str__(self) -> str:
-        identity = self.record.key.identity
-        about = ", ".join(filter(None, [identity.known_bug, identity.place, identity.cause]))
-        return f"the triage of a {identity.symptom} in the {identity.executor} executor" + (
-            f" ({about})" if about else ""
-        )
-
-    @property
-    def variant(self) -> Variant:
-        return self.record.variant
-
-    def run(self, context: WorkerContext, result: TaskResult[Triaged]) -> None:
-        began, record = time.time(), self.record
-        seconds = min(self.reduce_seconds, self.most_seconds - _EVIDENCE_SECONDS)
-        budget = Budget(began + seconds, final_deadline=began + self.most_seconds)
-        triaged = result.product = triage(record, context, budget, self.policy, result)
-        # Unreduced failures with no message all have one id, so the kernel keeps their folders apart.
-        name = "-".join(filter(None, [record.key.id, record.key.kernel[:8]]))
-        if triaged.finding:
-            outcome = f"it {'may be' if triaged.is_provisional else 'is'} {triaged.finding.record.id}"
-        elif triaged.is_deferred and triaged.located:
-            place = ", ".join(filter(None, triaged.located.first_wrong))
-            outcome = f"it first goes wrong in {place}" if place else "it is no known bug"
-        elif triaged.postponed:
-            outcome = "it needs more time"
-        elif triaged.unconfirmed and triaged.script_result:
-            outcome = f"its script does not fail: {triaged.script_result.last_line}"
-            set_aside(name, triaged.unconfirmed.files, triaged.script_result.output, result)
-        elif context.oracle.executor(record.failure.executor).advisory:
-            outcome = "it is refuted"
-        else:
-            outcome = "it did not come back"
-            set_aside(name, {"repro.json": json.dumps(record.dump()).encode()}, "", result)
-        _log.info("After %.1f s of %s, %s.", time.time() - began, self, outcome)

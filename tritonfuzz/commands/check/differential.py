@@ -16,7 +16,7 @@ from ...case import Case, Language, site_of
 from ...case.image import Image
 from ...choices import Choices, SeededChoices
 from ...engine import FindingFiles
-from ...engine.triaging import confirm, set_aside
+from ...engine.confirmation import confirm, set_aside
 from ...executors import Failure, Identity, Result, Symptom
 from ...executors.device import DeviceExecutor
 from ...executors.unspecified import made_specified

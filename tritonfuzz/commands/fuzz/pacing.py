@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from ...engine import FailureQueue, TriagePolicy
-from ...engine.triaging import TriageTask
+from ...engine.triage_task import TriageTask
 from ...triage import FindingRecord
 from .plan import Plan
 
