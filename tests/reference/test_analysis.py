@@ -47,6 +47,7 @@ REFUSED = [
     "tl.exp(i.to(tl.float16))",
     "tl.sum(i, 1)",
     "tl.sum()",
+    "tl.full([8], 2.5, tl.int32)",
     "one.to(tl.int64)",
     "tl.static_assert(i.shape[0] == 4)",
 ]
@@ -57,6 +58,7 @@ ACCEPTED = [
     "if i.shape[0] == 4:\n    tl.arange(0, 6)",
     "SIZE: tl.constexpr = 8\ntl.arange(0, SIZE)",
     "twice(i) + twice(n + 0.5)",
+    "tl.full([8], 0.0, tl.int32)",
 ]
 
 

@@ -61,6 +61,8 @@ def arange(run: KernelRun, start: int, end: int) -> Tensor:
 @operation("full")
 def full(run: KernelRun, shape: KernelValue, value: KernelValue, dtype: DType) -> Tensor:
     require(isinstance(dtype, DType), "a tensor needs a type")
+    if isinstance(value, float) and value:  # Triton makes a zero of any type, and converts no other literal.
+        require(not dtype.is_int or dtype.bits == 1, "a float literal cannot fill a tensor of integers")
     scalar = convert(value, dtype) if isinstance(value, Tensor) else constant(value, dtype)
     require(not scalar.shape, "full takes a scalar")
     return spread(scalar, checked_shape(shape))
