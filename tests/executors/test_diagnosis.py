@@ -81,6 +81,8 @@ def test_a_fatal_line_is_the_cause(log, words):
         f"kernel.py:7:8: error: this loop requires num_warps to be a multiple of 4\n{PIPELINE}",
         f"kernel.py:7:8: error: the lowering supports one CTA at the moment\n{PIPELINE}",
         f"kernel.py:7:8: error: 'tt.func' op could not find an insertion point for a fence\n{PIPELINE}",
+        f"k.py:7:8: error: 'tt.func' op could not find a single post-dominating insertion site\n{PIPELINE}",
+        f"kernel.py:7:8: error: 'tt.func' op found an init but could not find any barrier use\n{PIPELINE}",
         "ptxas fatal   : Register allocation failed with register count of '255'",
     ],
 )

@@ -22,7 +22,7 @@ _REFUSAL = re.compile(
 )
 _LIMITATION = re.compile(r"^(?!.*' op ).*\b(requires|at the moment)\b")
 """A pass that says what it needs. The verifier's "op requires" is a complaint about the pass's output."""
-_NO_PLACE = re.compile(r"' op could not find an? (\w+ )?insertion ")
+_NO_PLACE = re.compile(r"' op (found .* but )?could not find (an? ([\w-]+ ){0,2}insertion |any \w+ use)")
 """A pass that finds no place for what it must add declines in the verifier's form, and breaks nothing."""
 _MISPLACED = re.compile(r"' op must be inside ")
 """After inlining, this speaks of where the kernel put the operation. After any other pass, the pass did."""
