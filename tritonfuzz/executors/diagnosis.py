@@ -48,6 +48,9 @@ _VARYING = re.compile(
     r"[@%#!]\S+|in-dim '\w+'|'\.\w+'|/\S+/\S+"
     r"|0x[0-9a-f]+|\b(b?f|fp|u?i|u?int|b?float)\d+\w*|-?\d+(\.\d+)?"
 )
+_INTRINSIC = re.compile(r"\bllvm\.(?:nvvm|amdgcn)\.[\w.]+")
+_MODIFIER = re.compile(r"\.(?:nan|ftz|sat|satfinite|relu)\b")
+"""These parts of an intrinsic's name follow an operation's options, and one lowering writes them all."""
 _BARE = "RuntimeError: PassManager::run failed"
 
 
@@ -112,12 +115,13 @@ def raised_type(cause: str) -> str:
 
 
 def generalise(message: str) -> str:
-    """Returns a message without its types, shapes, value names and numbers."""
+    """Returns a message without its types, shapes, value names, numbers and modifiers of intrinsics."""
     message = message.strip().splitlines()[0] if message.strip() else ""
     count = 1
     while count:
         message, count = re.subn(r"<[^<>]*>|\[[^\[\]]*\]|\{[^{}]*\}|\([^()]*\)", "", message)
     # LLVM prints the operands of an instruction that it cannot select, and their number varies.
     message = re.sub(r"(Cannot select):.*? = ([\w:.]+).*", r"\1 \2", message)
+    message = _INTRINSIC.sub(lambda found: _MODIFIER.sub("", found[0]), message)
     message = _VARYING.sub("_", message)
     return " ".join(message.split())[:160]

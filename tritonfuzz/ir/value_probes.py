@@ -127,6 +127,9 @@ class ProbePlan:
             reached = flow.upstream([value for op in ends for value in op.operands], barrier=right)
             if first := next((miss for value, miss in misses.items() if value in reached), None):
                 return first
+        # Where no probe stands, a plain store may well have been given wrong values.
+        probed = {id(op) for op, _ in _in_order(self._module.kernel)}
+        own = [op for op in own if id(op) in probed or op.name not in _PLAIN_STORES]
         # A plain store is the least likely of the writes to be at fault.
         return min(map(WrongProbe, own), key=lambda each: each.operation.name in _PLAIN_STORES, default=None)
 
@@ -141,11 +144,11 @@ def _in_order(
 ) -> Iterator[tuple[IrOperation, tuple[IrOperation, ...]]]:
     """Yields operations as their results come about, each with the `for` loops around it.
 
-    Combiners and partitions cannot reach the buffer.
+    Combiners cannot reach the buffer, and of the partitions only the default one can.
     """
     for region in parent.regions:
         for op in (op for block in region for op in block.operations):
-            if op.name.startswith("scf."):
+            if op.name.startswith("scf.") or op.name == "ttg.warp_specialize":
                 yield from _in_order(op, (*loops, op) if op.name == "scf.for" else loops)
             yield op, loops
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -94,6 +95,23 @@ def uses_vendor_operations(case: Case) -> bool:
     """Whether it is a Gluon kernel that names a module such as `hopper`."""
     program = case.program
     return not program.names.isdisjoint(program.language.modules - Language.TL.modules - {"gl", "gluon"})
+
+
+def cluster_set_ups(case: Case) -> int:
+    """Counts the places at which several CTAs initialise an mbarrier, once all helpers are inlined.
+
+    Triton needs one point that comes after all of these and before any use, which a second copy takes away.
+    """
+    if case.launch.options.get("num_ctas", 1) == 1 or "mbarrier" not in case.program.text:
+        return 0
+    functions = case.program.functions
+
+    def within(name: str, callers: frozenset[str]) -> int:
+        called = [ast.unparse(node.func) for node in ast.walk(functions[name]) if isinstance(node, ast.Call)]
+        inner = (within(each, callers | {name}) for each in called if each in functions.keys() - callers)
+        return sum(each.endswith("mbarrier.init") for each in called) + sum(inner)
+
+    return within(case.program.kernel.name, frozenset())
 
 
 def pinned(case: Case, scalars: Iterable[str] = ()) -> Case:

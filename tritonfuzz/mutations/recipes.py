@@ -10,7 +10,7 @@ from ..case.specialisation import is_documented, specialises_warps
 from ..choices import Choices
 from ..reference import Analysis, Capabilities, analyse
 from .catalogue import MUTATIONS, SIMPLIFICATIONS
-from .mutation import Mutation, NotApplicable
+from .mutation import Mutation, NotApplicable, cluster_set_ups
 
 _ATTEMPTS = 3
 """How many candidates of one mutation may decline before another mutation is drawn."""
@@ -47,6 +47,8 @@ class _Draft:
         except NotApplicable:
             return False
         if self._keeps_documented and not is_documented(after):
+            return False
+        if cluster_set_ups(after) > cluster_set_ups(before):
             return False
         self.case = after
         self.recipe.append(step)

@@ -102,7 +102,7 @@ def _symptom(finding: Finding) -> Iterator[str]:
     if race := failure.race:
         yield sightings.race_summary(race)
         yield fenced(sightings.race_listing(race, failure.case), "ptx" if is_ptx(race.first) else "llvm")
-        yield sightings.race_outcome(race)
+        yield sightings.race_outcome(race, finding.is_harmless)
         if not failure.mismatch:
             yield from [fenced(race.fault)] if race.fault else []
             return

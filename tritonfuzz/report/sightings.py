@@ -47,7 +47,9 @@ def race_summary(report: RaceReport) -> str:
     )
 
 
-def race_outcome(report: RaceReport) -> str:
+def race_outcome(report: RaceReport, is_harmless: bool) -> str:
+    if report.schedule is None and not is_harmless:
+        return "Emulation found no schedule under which this changes the result, but a GPU has gone wrong."
     if report.schedule is None:
         return (
             "No schedule was found under which this changes the result, so the value may go unused. "

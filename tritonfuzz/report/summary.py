@@ -213,7 +213,7 @@ class Summary:
             "blamed": finding.key.blamed if finding.key.blamed not in ("", Stage.NOT_KNOWN) else None,
             "stage": finding.key.stage if finding.key.stage is not Stage.NOT_KNOWN else None,
             "unfinished": finding.facts.unfinished,
-            "facts": replace(finding.facts, minor=finding.key.is_minor).dump(),
+            "facts": replace(finding.facts, minor=finding.is_harmless).dump(),
             "statements": finding.statements,
             "triton": finding.triton,
             "stack": finding.stack,
@@ -221,7 +221,7 @@ class Summary:
 
 
 def in_listing_order(findings: Iterable[FindingRecord]) -> list[FindingRecord]:
-    return sorted(findings, key=lambda finding: (not finding.new, finding.key.is_minor, finding.id))
+    return sorted(findings, key=lambda finding: (not finding.new, finding.is_harmless, finding.id))
 
 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:

@@ -19,6 +19,8 @@ _SHARED = re.compile(rf"\S+\.(h|inc): Assertion|{INVALID_IR}|failed to legalize|
 _GLUON_NAME = re.compile(r"\bgl\.(\w+)")
 _PLAIN_ATOMIC = re.compile(r"`tl\.atomic_(add|and|or|xor|xchg)`")
 """The interpreter carries out all of these in one function."""
+_ASSUMPTIONS = frozenset(["tl.assume", "gl.assume"])
+_EFFECT = re.compile(r"[tg]l\.atomic_\w+")
 
 
 @dataclass(frozen=True)
@@ -98,14 +100,15 @@ class DedupKey:
     def details(self) -> frozenset[str]:
         """The culprit's details. Where a pass only garbles the IR, the kinds of control flow count too.
 
-        Such a pass has a rule for each kind of region, and so a bug for each.
+        Such a pass has a rule for each kind of region, and so a bug for each. What it concludes from an
+        assumption is a rule of its own too.
         """
         if self.culprit is None:
             return frozenset()
-        is_vague = self.identity.cause == INVALID_IR or (
-            self.identity.is_miscompile and not self.culprit.operation
-        )
-        return self.culprit.details | (self.features & CONTROL_FLOW if is_vague else frozenset())
+        details, flow = self.culprit.details, self.features & CONTROL_FLOW
+        if self.identity.is_miscompile and not self.culprit.operation:
+            return details | flow | ({"an assumption"} if self.features & _ASSUMPTIONS else set())
+        return details | flow if self.identity.cause == INVALID_IR else details
 
     @property
     def cause(self) -> str:
@@ -115,7 +118,9 @@ class DedupKey:
         if self.culprit:
             return repr((*self._place, self.operation, sorted(self.details)))
         features = frozenset(map(self._by_its_code, self.features))
-        return repr((*self._place, listed(features | (self.constructs or frozenset()))))
+        if self.constructs:  # Any side effect would show that such a form is evaluated twice, or out of turn.
+            features = self.constructs | {each for each in features if not _EFFECT.fullmatch(each)}
+        return repr((*self._place, listed(features)))
 
     @property
     def operation(self) -> str:

@@ -80,6 +80,11 @@ class Finding:
         return self.racecheck or any(executor_class(name).needs_device for name in self.seen_in)
 
     @property
+    def is_harmless(self) -> bool:
+        """What did no harm in emulation may have done some on a GPU."""
+        return self.key.is_minor and len(self.seen_in) == 1
+
+    @property
     def title(self) -> str:
         return title(self.key, self.failure, self.minimal)
 
@@ -87,9 +92,9 @@ class Finding:
     def facts(self) -> Facts:
         """What is left in an unfinished kernel may have nothing to do with the bug, so it is not judged."""
         if not self.minimal:
-            return Facts(unfinished=True, minor=self.key.is_minor, back=self.is_back)
+            return Facts(unfinished=True, minor=self.is_harmless, back=self.is_back)
         return Facts(
-            minor=self.key.is_minor,
+            minor=self.is_harmless,
             back=self.is_back,
             limits=limits_met(self.failure.case, self.failure.target),
             ordinary_shapes=self.survival.shapes,

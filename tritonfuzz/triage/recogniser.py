@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..executors import Effort, Failure, Kind, Symptom
+from ..executors import Effort, Failure, Kind, Stage, Symptom
 from ..executors.failure import EMULATOR, IR
 from ..mutations import Variant
 from ..oracle import Oracle
@@ -161,6 +161,8 @@ def _resembles(known: DedupKey, found: DedupKey) -> bool:
         return True
     if found.operation and _share_an_operation(known, found):
         return True
+    if known.stage is found.stage is Stage.FRONT_END and ours.is_miscompile:
+        return True  # Their operations say little, and their cases are the cheapest to run.
     is_pass = found.blamed != found.stage
     if not (known.is_current or is_pass):
         return ours.place == theirs.place

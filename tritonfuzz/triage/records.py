@@ -103,8 +103,15 @@ class FindingRecord:
         program = case.program
         return cls(key.id, title, key, len(program.statements), len(program.text), triton, not known, known)
 
+    @property
+    def is_harmless(self) -> bool:
+        """What did no harm in emulation may have done some on a GPU."""
+        return self.key.is_minor and len(self.seen_in) <= 1
+
     def is_better_than(self, other: FindingRecord) -> bool:
         """Whether it is worth a new report: it alone shows harm, is reduced or is silent, or is shorter."""
+        if self.is_harmless != other.is_harmless:
+            return other.is_harmless
         if self.key.is_minor != other.key.is_minor:
             return other.key.is_minor
         if self.facts.unfinished != other.facts.unfinished:

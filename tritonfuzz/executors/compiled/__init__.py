@@ -63,10 +63,10 @@ class CompiledCodeExecutor(Executor):
         if failure.symptom is Symptom.FAULT and failure.identity.cause:
             return Blame(Stage.LAUNCHER, "", "Triton's launcher raises before the kernel runs.")
         build = self.build(failure.case, failure.target)
-        if failure.identity.is_false_alignment:
-            return blame_false_alignment(failure, build, self._unoptimised(build, inputs))
         levels = ir_levels(build, inputs, deadline)
         ttgir = next((each for each in reversed(levels) if each.is_ttgir), None)
+        if failure.identity.is_false_alignment:
+            return blame_false_alignment(failure, build, self._unoptimised(build, inputs), ttgir)
         if failure.race:
             blame = _blame_race(failure, ttgir)
             if self._runs_llvm_ir(build):

@@ -48,6 +48,14 @@ def access_of(location: Location) -> str:
     return next((name for name, plain in _PLAIN_ACCESSES.items() if plain.fullmatch(opcode)), f"`{opcode}`")
 
 
+def is_plain_access(location: Location) -> bool:
+    return access_of(location) in _PLAIN_ACCESSES
+
+
+def names_shared_memory(location: Location) -> bool:
+    return (".shared" if is_ptx(location) else "addrspace(3)") in location.instruction
+
+
 def may_use_local_memory(location: Location) -> bool:
     """Whether it may touch shared or tensor memory, or wait for an operation that does."""
     if is_ptx(location):

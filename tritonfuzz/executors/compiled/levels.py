@@ -14,7 +14,7 @@ from ..blame import EARLY_READ, Blame, Culprit, WrongValue, blame_step, without_
 from ..build import Build
 from ..failure import IR, Stage
 from ..inputs import InputSet
-from ..source_probes import first_wrong_expression
+from ..source_probes import first_wrong_expression, wrong_form
 from .evaluated import THOROUGH_WORK, ModuleRun, described, generic_forms, parsed, run_module, source_line
 
 _LOWERED = "llvm.func"
@@ -102,7 +102,10 @@ def blame_level(levels: list[IrLevel], number: int) -> Blame:
         what = f"has undefined behaviour ({fault}{at})"
     if wrong.maker is None:
         how = f"The IR that the front end makes already {what} when it is evaluated, before any pass has run."
-        found = first_wrong_expression(wrong.inputs, lambda probed: _front_end_memory(wrong.build, probed))
+        build, inputs = wrong.build, wrong.inputs
+        if found := wrong_form(inputs, lambda respelt: _front_end_is_right(build, respelt)):
+            how += f" It is right once {found[0].operation} is written in another way."
+        found = found or first_wrong_expression(inputs, lambda probed: _front_end_memory(build, probed))
         culprit, value = found or (None, None)
         return Blame(
             Stage.FRONT_END, "", how, without_folders(wrong.text), culprit=culprit, wrong_value=value
@@ -160,6 +163,14 @@ def _first_difference(right: IrLevel, wrong: IrLevel) -> ValueDifference | None:
         run_module(right.module, right.build.parameters, right.inputs, THOROUGH_WORK, record)
         run_module(wrong.module, wrong.build.parameters, wrong.inputs, THOROUGH_WORK, search)
     return search.found
+
+
+def _front_end_is_right(build: Build, inputs: InputSet) -> bool:
+    stopped = replace(build, case=inputs.case).stopped_after(FRONT_END)
+    with suppress(Unknown), build.toolchain.timing(IR):
+        module = parsed((stopped.outcome.modules or [""])[-1])
+        return run_module(module, stopped.parameters, inputs, THOROUGH_WORK).is_right
+    return False
 
 
 def _front_end_memory(build: Build, inputs: InputSet) -> bytes:

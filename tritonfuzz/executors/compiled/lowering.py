@@ -24,13 +24,18 @@ from ..diagnosis import generalise
 from ..failure import IR, Failure, RaceReport, Result
 from ..inputs import InputSet
 from .evaluated import THOROUGH_WORK, parsed, run_module, source_line
-from .instructions import access_of, is_ptx, may_use_local_memory
+from .instructions import access_of, is_plain_access, may_use_local_memory, names_shared_memory, opcode_of
 from .levels import IrLevel
 
 _MOST_PROBE_BYTES = 2**24
 _LAYOUT_KIND = re.compile(r"#(?:\w+\.)?([a-z_]+)")
 _USUAL_LAYOUTS = {"blocked", "dot_op"}
 """The lowering has code of its own for each other kind. A dot's accumulator tells what its operands are."""
+_WITHIN_A_THREAD = {"ttg.fp4_to_fp", "tt.join", "tt.split"}
+"""These are not elementwise, yet need no other thread's elements."""
+_TO_NEAREST = 1
+_TRANSPOSING_LOAD = re.compile(r"ds\.(read|load)\.tr\d*")
+"""AMD's lowering picks it by rules of its own, apart from those for other loads."""
 
 
 @dataclass(frozen=True)
@@ -94,9 +99,16 @@ def _argument(name: str, build: Build, module: IrModule) -> int | None:
 
 
 def _details(op: IrOperation, module: IrModule, language: Language) -> frozenset[str]:
-    """Across CTAs an operation takes another path through the lowering, whatever its types."""
+    """Across CTAs an operation takes another path through the lowering, whatever its types.
+
+    One that stays within a thread does not. A cast of floats has code of its own for each pair of types.
+    """
+    if op.name == "tt.fp_to_fp":
+        source, result = (each.scalar.dtype.name for each in (op.operand_types[0], op.type))
+        truncates = op.integer("rounding", default=_TO_NEAREST) != _TO_NEAREST
+        return frozenset([f"{source} to {result}", *(["towards zero"] if truncates else [])])
     counts = (module.root.integer(name) for name in module.root.attributes if name.endswith(".num-ctas"))
-    if next(counts, 1) > 1:
+    if next(counts, 1) > 1 and not (is_elementwise(op) or op.name in _WITHIN_A_THREAD):
         return frozenset(["num_ctas"])
     flags = {name for name, value in op.attributes.items() if value == "true" and name != "isAsync"}
     types = [each.scalar for each in (*op.operand_types, *op.result_types) if each.kind in ("", "tensor")]
@@ -126,8 +138,12 @@ def faulting_operation(failure: Failure, ttgir: IrLevel | None = None) -> WrongO
     if not (at := failure.fault_at):
         return None
     details = {generalise(failure.message)}
-    if ttgir and is_ptx(at) and may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module):
+    if ttgir and may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module):
         details.add(PADDED)
+    elif is_plain_access(at) and names_shared_memory(at):
+        details.add("in shared memory")
+    if _TRANSPOSING_LOAD.fullmatch(opcode_of(at)):
+        details.add("transposing")
     culprit = Culprit(access_of(at), frozenset(details))
     return WrongOperation(
         culprit, WrongValue(culprit.operation, _line_at(at, failure)), may_use_local_memory(at)

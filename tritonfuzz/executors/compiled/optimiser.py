@@ -79,7 +79,9 @@ def blame_poison(
     return Blame(stage, "", how, culprit=found.culprit, wrong_value=found.value, listings=shown)
 
 
-def blame_false_alignment(failure: Failure, build: Build, unoptimised: AlteredRun) -> Blame:
+def blame_false_alignment(
+    failure: Failure, build: Build, unoptimised: AlteredRun, ttgir: IrLevel | None
+) -> Blame:
     """The values are right at every level, so all that counts is where the claim first stands."""
     if unoptimised.seen and unoptimised.seen.identity == failure.identity:
         stage, how = Stage.LOWERING, "The lowering's own IR makes the claim, before LLVM's optimiser runs."
@@ -87,7 +89,7 @@ def blame_false_alignment(failure: Failure, build: Build, unoptimised: AlteredRu
         stage, how = Stage.LLVM, "The IR makes no such claim before LLVM's optimiser runs."
     else:
         stage, how = Stage.NOT_KNOWN, unoptimised.evidence
-    found = faulting_operation(failure)
+    found = faulting_operation(failure, ttgir)
     assert found
     return Blame(stage, "", how, culprit=found.culprit, listings=listings(build, [failure.fault_at]))
 

@@ -14,7 +14,7 @@ from ..diagnosis import generalise
 from ..executor import Cost, Effort, Executor, Level, TimeShare
 from ..failure import INTERPRETER, Failure, Identity, Result, Stage, Symptom, Verdict
 from ..inputs import InputSet, judge_memories
-from ..source_probes import first_wrong_expression, first_wrong_rank
+from ..source_probes import first_wrong_expression, first_wrong_rank, unbound_variable
 from .cost import interpreter_cost
 from .known_bugs import KnownInterpreterBug, triggered
 
@@ -79,6 +79,7 @@ class InterpreterExecutor(Executor):
     def blame(self, failure: Failure, inputs: InputSet, deadline: float) -> Blame:
         identity = failure.identity
         found = first_wrong_expression(inputs, self._memory_after) if failure.mismatch else None
+        found = found or unbound_variable(failure.message, failure.case.program)
         if not found and (failure.mismatch or identity.cause) and identity.place != LOOP_BOUND:
             found = first_wrong_rank(inputs, lambda case: self._probed(case).message)
         culprit, value = found or (Culprit(identity.cause) if identity.cause else None, None)

@@ -5,6 +5,8 @@ in a buffer of its own. The kernel's own statements stay as they are, so their o
 The reference then says what every probe must hold.
 """
 
+from .naming import unbound_variable
+from .respelling import wrong_form
 from .search import first_wrong_expression, first_wrong_rank
 
-__all__ = ["first_wrong_expression", "first_wrong_rank"]
+__all__ = ["first_wrong_expression", "first_wrong_rank", "unbound_variable", "wrong_form"]

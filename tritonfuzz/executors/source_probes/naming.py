@@ -1,12 +1,13 @@
 """Naming a wrong expression in terms that are the same in every kernel with the same bug."""
 
 import ast
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...case import Array, site_of
+from ...case import Array, Program, site_of
 from ...case.program import children, walk
 from ...case.syntax import writes
 from ...reference import Analysis
@@ -14,7 +15,8 @@ from ..blame import Culprit, WrongValue, type_words
 from ..inputs import InputSet
 from .probers import Probed, SourceProbe
 
-_PLAIN = "that is assigned plainly"
+_PLAIN, _BY_WALRUS = "that is assigned plainly", "that `:=` assigns"
+_UNBOUND = re.compile(r"UnboundLocalError: .*?variable '(\w+)'")
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"}
 _SYMBOLS |= {ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
 _UNARY = {ast.USub: "-x", ast.Invert: "~x", ast.Not: "not x", ast.UAdd: "+x"}
@@ -46,12 +48,12 @@ def named(probe: SourceProbe, miss: ProbeMiss, inputs: InputSet) -> tuple[Culpri
         is_target = probe.variable in writes(*node.targets)
         node = node.value if is_target else ast.Name(probe.variable)
     if probe.of is Probed.VALUE and (pointer := _roving_pointer(node, inputs)):
-        culprit = Culprit("a variable", frozenset([_binding(pointer.id, program.kernel)]))
+        culprit = _variable(pointer.id, program)
         return culprit, WrongValue(f"the pointer `{pointer.id}`, or the load through it", line)
     if probe.of is Probed.LITERAL:
         culprit = Culprit("a float literal", _manner(miss) or type_words([probe.buffer.dtype]))
     elif isinstance(node, ast.Name):
-        culprit = Culprit("a variable", frozenset([_binding(node.id, program.kernel)]))
+        culprit = _variable(node.id, program)
     else:
         parts = [node.iter] if isinstance(node, ast.For) else [] if probe.of is Probed.ENTRY else [node]
         operands = [each for part in parts for each in (part, *children(part)) if isinstance(each, ast.expr)]
@@ -107,12 +109,37 @@ def _manner(miss: ProbeMiss) -> frozenset[str]:
     return frozenset([] if (np.isfinite(expected) & np.isfinite(actual)).any() else ["NaN or infinity"])
 
 
+def unbound_variable(message: str, program: Program) -> tuple[Culprit, WrongValue] | None:
+    """An assignment that the interpreter loses gives a wrong value, or an exception if it was the first."""
+    if not (found := _UNBOUND.match(message)):
+        return None
+    return _variable(found[1], program), WrongValue(f"the variable `{found[1]}`")
+
+
+def _variable(name: str, program: Program) -> Culprit:
+    """Each construct that opens a scope has code of its own to bring out what `:=` assigns within it."""
+    way = _binding(name, program.kernel)
+    binders = [n for n in walk(program.kernel) if isinstance(n, ast.NamedExpr) and n.target.id == name]
+    places = {_scope_of(each, program) for each in binders if way == _BY_WALRUS} - {""}
+    return Culprit("a variable", frozenset({f"{way} in {place}" for place in places} or {way}))
+
+
+def _scope_of(node: ast.expr, program: Program) -> str:
+    """Names the innermost construct of its statement that may evaluate it never, or more than once."""
+    for outer in program.ancestors(site_of(node)):
+        if isinstance(outer, ast.IfExp | ast.BoolOp | ast.ListComp | ast.While):
+            return _CONSTRUCTS[type(outer)]
+        if isinstance(outer, ast.stmt):
+            break
+    return ""
+
+
 def _binding(name: str, kernel: ast.FunctionDef) -> str:
     """Names the least plain way in which the kernel gives a variable its value."""
     nodes = list(ast.walk(kernel))
     ways: dict[str, Sequence[ast.AST]] = {
         "that a comprehension also binds": [n.target for n in nodes if isinstance(n, ast.comprehension)],
-        "that `:=` assigns": [n.target for n in nodes if isinstance(n, ast.NamedExpr)],
+        _BY_WALRUS: [n.target for n in nodes if isinstance(n, ast.NamedExpr)],
         "that is a loop's own": [n.target for n in nodes if isinstance(n, ast.For)],
         "that a loop carries": [n for n in nodes if isinstance(n, ast.For | ast.While)],
         "that a branch assigns": [n for n in nodes if isinstance(n, ast.If)],

@@ -30,7 +30,9 @@ class FunctionTranslator(ExpressionTranslator):
         """Writes the function under that name for arguments so placed, and returns its result's placement."""
         if self._depth > _DEEPEST:
             raise Untranslatable("helpers call each other without end")
-        outer, self.frame = self.frame, FunctionFrame(definition, scope, prologue=list(prologue))
+        is_apart = self.frame.is_apart or "noinline=True" in ast.unparse(definition.decorator_list[0])
+        outer = self.frame
+        self.frame = FunctionFrame(definition, scope, prologue=list(prologue), is_apart=is_apart)
         self._depth += 1
         lines = _without_unread(self._block(definition.body), self.frame.formulas)
         self._depth -= 1

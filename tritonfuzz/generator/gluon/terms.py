@@ -55,6 +55,8 @@ class FunctionFrame:
     prologue: list[str] = field(default_factory=list)
     """Statements that routes need ahead of all the others."""
     returned: list[Placement] = field(default_factory=list)
+    is_apart: bool = False
+    """Whether it, or a function that calls it, is not inlined. Triton allows no cluster barrier there."""
 
     def __post_init__(self) -> None:
         stored = [

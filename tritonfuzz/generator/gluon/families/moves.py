@@ -54,7 +54,7 @@ def through_cluster(t: Translator, x: Term, layout: Layout) -> str | None:
     k, tile = t.k, x.typed
     if not 1 < k.space.ctas < tile.size or tile.dtype.bits < 8 or tile.dtype.is_pointer:
         return None
-    if not k.has_room(tile.dtype, tile.size):
+    if t.frame.is_apart or not k.has_room(tile.dtype, tile.size):
         return None
     buffer = any_buffer(k, tile.dtype, tile.shape)
     accesses = fenced(k, "smem.store(x)", f"y = smem.load({t.name(layout)})")
