@@ -116,17 +116,19 @@ def add(
 
 
 @main.command()
+@click.option("--again", is_flag=True, help="Run the miscompiles on record too, since blame has changed.")
 @jobs_option
 @stack_options
 @click.pass_obj
-def survey(shelf: Shelf, jobs: int, stack: Stack, targets: Targets) -> None:
+def survey(shelf: Shelf, again: bool, jobs: int, stack: Stack, targets: Targets) -> None:
     """Find which bugs the latest release has, and which of those share a cause."""
     if (release := basics_of(stack).versions["Triton"]) != LATEST_KNOWN:
         raise CannotRun(f"This is Triton {release}: name {LATEST_KNOWN} with --triton.")
     due = [
         bug
         for bug in shelf.bugs.values()
-        if bug.releases.get(release, Answer.FAILS) is Answer.FAILS and bug.notes.get("surveyed") != release
+        if bug.releases.get(release, Answer.FAILS) is Answer.FAILS
+        and (bug.notes.get("surveyed") != release or (again and bug.key.identity.is_miscompile))
     ]
     shelf.keep(each_bug(surveyed, due, stack, jobs))
 

@@ -126,6 +126,10 @@ def surveyed(bug: ShippedBug, context: WorkerContext) -> Outcome:
     is_own = release == bug.found_on and now.key.identity.executor == bug.key.identity.executor
     if is_own and not bug.key.is_current:  # A campaign knows a bug at first sight only by a key with a cause.
         bug = replace(bug, finding={**bug.finding, "signature": now.key.dump()})
+    elif bug.key.stage and (bug.key.stage, bug.key.blamed) == (now.key.stage, now.key.blamed):
+        renamed = replace(bug.key, culprit=now.key.culprit, constructs=now.key.constructs)
+        if renamed != bug.key and bug.key.identity.is_miscompile:
+            bug = replace(bug, finding={**bug.finding, "signature": renamed.dump()})
     return Outcome(
         with_cause(replace(bug, watch=now.watch), now.key, release), f"{now.answer}: {now.key.cause}"
     )

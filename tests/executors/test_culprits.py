@@ -1,11 +1,16 @@
 """Kernels that differ only around a bug of Triton 3.6.0 get one culprit."""
 
 import math
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tests.known_bugs.kit import case, reads, writes
+from tritonfuzz.case import Program, Role
 from tritonfuzz.executors import Culprit, Effort
+from tritonfuzz.executors.diagnosis import generalise
+from tritonfuzz.executors.source_probes import unbound_variable
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.stacks import Target
 
@@ -28,6 +33,32 @@ def kernel(out_ptr):
     smem = gl.allocate_shared_memory(gl.int32, [128], padded, gl.arange(0, 128, {}))
     gl.store(out_ptr + gl.arange(0, 128), smem.load({}))
 """
+TICKETS = """
+@triton.jit
+def ticket(counter, step):
+    old = tl.atomic_{}(counter, step)
+    tl.debug_barrier()
+    return old
+
+@triton.jit
+def first(a, b):
+    return a
+
+@triton.jit
+def kernel(counter, out_ptr):
+    tl.store(counter, 1)
+    tl.debug_barrier()
+    y = 1
+    y += first(2, 3)
+    {}
+    tl.store(out_ptr, x + y)
+"""
+CAST = """
+@triton.jit
+def kernel(x_ptr, out_ptr):
+    i = tl.arange(0, 128)
+    tl.store(out_ptr + i, tl.load(x_ptr + i))
+"""
 
 
 @pytest.fixture
@@ -36,9 +67,9 @@ def culprit_of(workers, profile):
         pytest.skip("the bugs are those of Triton 3.6.0")
     oracle = Oracle(workers, profile)
 
-    def culprit(case):
+    def culprit(case, target="cuda:90"):
         emulator, inputs = oracle.executor("emulator"), oracle.inputs(case)
-        verdict = emulator.execute_alone(emulator.build(case, Target.parse("cuda:90")), inputs, Effort())
+        verdict = emulator.execute_alone(emulator.build(case, Target.parse(target)), inputs, Effort())
         return emulator.locate(verdict.failure, inputs, math.inf).culprit
 
     return culprit
@@ -63,3 +94,44 @@ def test_a_load_and_a_store_that_fault_in_a_padded_buffer_say_so(culprit_of):
     }
     details = frozenset(["an address is misaligned", "padded"])
     assert culprits == {Culprit("a load", details), Culprit("a store", details)}
+
+
+@pytest.mark.parametrize(
+    ("atomic", "statement", "form"),
+    [
+        ("max", "x = first(ticket(counter, 2), b=ticket(counter, 3))", "a call with keyword arguments"),
+        (
+            "xchg",
+            "x = first(first(ticket(counter, 2), b=ticket(counter, 3)), b=1)",
+            "a call with keyword arguments",
+        ),
+        ("add", "x: tl.int32 = first(ticket(counter, 2), b=3)", "an annotated assignment"),
+    ],
+)
+def test_a_form_of_python_is_blamed_whatever_side_effect_shows_it(culprit_of, atomic, statement, form):
+    kernel = case(TICKETS.format(atomic, statement), counter=writes("int32", 1), out_ptr=writes("int32", 1))
+    assert culprit_of(kernel) == Culprit(form)
+
+
+@pytest.mark.parametrize("options", [{}, {"num_ctas": 2}])
+def test_a_cast_goes_by_its_two_types_with_any_number_of_ctas(culprit_of, options):
+    infinities = replace(reads("float8e5", 128), role=Role.FIXED, data=np.full(128, np.inf))
+    cast = case(CAST, x_ptr=infinities, out_ptr=writes("bfloat16", 128), **options)
+    assert culprit_of(cast) == Culprit("tt.fp_to_fp", frozenset(["float8e5 to bfloat16"]))
+
+
+def test_an_unbound_variable_goes_by_where_it_is_assigned_and_not_by_its_name():
+    def culprit(name, statement):
+        program = Program.parse(f"@triton.jit\ndef kernel(n):\n    {statement.format(name)}")
+        return unbound_variable(f"UnboundLocalError: cannot access local variable '{name}'", program)[0]
+
+    places = ["n and ({} := 2)", "({} := 2) if n else 1", "while ({} := n): pass", "while n: ({} := 2)"]
+    assert culprit("x", places[0]) == culprit("s3", places[0])
+    assert len({culprit("x", each) for each in places}) == len(places)
+
+
+def test_the_modifiers_of_an_intrinsic_do_not_tell_crashes_apart():
+    plain, modified, other = (
+        generalise(f'no intrinsic "llvm.nvvm.{name}"') for name in ("fmin.abs", "fmin.ftz.nan.abs", "fma.abs")
+    )
+    assert plain == modified != other

@@ -111,6 +111,21 @@ def test_the_forms_of_python_tell_apart_bugs_of_the_front_end_with_no_wrong_expr
     assert all(DedupKey.load(key.dump()).is_same_bug(key) for key in keys)
 
 
+def test_it_does_not_matter_which_atomic_shows_a_bug_in_a_form_of_python():
+    key = in_the_front_end("x = f(*[1])")
+    add, swap, other = (
+        replace(key, features={each}) for each in ("tl.atomic_add", "gl.atomic_cas", "tl.sum")
+    )
+    assert add.is_same_bug(swap) and not add.is_same_bug(other)
+
+
+def test_a_pass_that_trusts_an_assumption_too_far_has_a_bug_of_its_own():
+    plain, ours, gluons = (
+        wrong("", features=["a loop", each]) for each in ("tl.sum", "tl.assume", "gl.assume")
+    )
+    assert ours.is_same_bug(gluons) and not ours.is_same_bug(plain) and not plain.explains(ours)
+
+
 def test_a_key_that_was_stored_without_its_forms_of_python_is_blamed_again():
     stored = in_the_front_end("x = f(a=1)").dump()
     del stored["constructs"]

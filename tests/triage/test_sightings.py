@@ -15,7 +15,7 @@ from tritonfuzz.engine import EngineOptions, TaskResult, TriagePolicy, WorkerCon
 from tritonfuzz.executors import Build, Effort, Result, Stage, Toolchain, Verdict
 from tritonfuzz.executors.emulator import EmulatorExecutor
 from tritonfuzz.executors.emulator.launching import EmulatedKernel
-from tritonfuzz.executors.failure import Failure, Identity, Symptom
+from tritonfuzz.executors.failure import Failure, Identity, Sighting, Symptom
 from tritonfuzz.reduce.problem import Budget
 from tritonfuzz.report import finding_files
 from tritonfuzz.report.summary import in_listing_order
@@ -145,6 +145,16 @@ def test_a_race_with_no_harmful_schedule_is_listed_after_the_others(machine, fau
     assert harmless.failure.race.schedule is None and "No schedule was found" in report_of(harmless, context)
     records = [FindingRecord.of(f.key, f.title, f.failure.case, "") for f in (harmless, *others)]
     assert in_listing_order(records) == [*records[1:], records[0]]
+
+
+def test_a_race_that_does_harm_only_on_a_gpu_is_fit_to_file(machine, faulty):
+    context = machine(ptx=faulty, hardware=faulty)
+    harmless = found(context, "emulator", UNUSED_TOTAL)
+    shown = replace(harmless, sightings=(Sighting("device", True),))
+    assert "Do not file" in report_of(harmless, context) and harmless.facts.minor
+    report = report_of(shown, context)
+    assert "a GPU has gone wrong" in report and "No schedule was found" not in report
+    assert "Do not file" not in report and not shown.facts.minor
 
 
 def test_a_bug_that_the_interpreter_shares_with_the_front_end_is_the_front_ends(workers, profile):

@@ -1,15 +1,19 @@
 """Generated kernels for NVIDIA's asynchronous units keep to their targets, and to their own protocols."""
 
+import ast
 import re
 from dataclasses import replace
 
 import pytest
 
 from tritonfuzz.case import Language, Program, dtypes
+from tritonfuzz.case.syntax import reads
 from tritonfuzz.choices import SeededChoices
 from tritonfuzz.generator import Weights, generate_gluon
 from tritonfuzz.generator.families.products import DotPrecision
 from tritonfuzz.generator.gluon.families import mma
+from tritonfuzz.mutations import mutate
+from tritonfuzz.mutations.mutation import cluster_set_ups
 from tritonfuzz.reference import Capabilities, TargetCapabilities, evaluate
 from tritonfuzz.semantics.errors import Invalid
 
@@ -52,3 +56,24 @@ def test_ring_between_partitions_is_valid_only_with_its_waits():
     hasty = re.sub(r"hopper\.mbarrier\.wait\(.*", "pass", case.program.text)
     with pytest.raises(Invalid):
         evaluate(replace(case, program=Program.parse(hasty)), capabilities)
+
+
+def test_cluster_barrier_stands_only_in_code_that_is_inlined():
+    weights = Weights({"option.num_ctas": 1000, "trait.OUTLINED": 1000}, ("calls.apart", "shared.rearranged"))
+    programs = [
+        generate_gluon(SeededChoices(key), capabilities_of("cuda:90"), weights)[0].program
+        for key in range(12)
+    ]
+    assert any("noinline" in each.text and "cluster=True" in each.text for each in programs)
+    for functions in (each.functions for each in programs):
+        apart = [each for each in functions.values() if "noinline" in ast.unparse(each)]
+        for function in apart:
+            assert "cluster=True" not in ast.unparse(function)
+            apart += [functions[name] for name in reads(function) & functions.keys()]
+
+
+def test_no_mutation_sets_up_the_mbarriers_of_a_cluster_twice():
+    base, capabilities = kernel_with("cuda:90", "clusters.matmul", "mbarrier"), capabilities_of("cuda:90")
+    variants = [mutate(base, capabilities, SeededChoices(key), 3) for key in range(8)]
+    assert any(each.recipe for each in variants)
+    assert {cluster_set_ups(each.case) for each in variants} == {cluster_set_ups(base)} == {1}

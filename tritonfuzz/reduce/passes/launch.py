@@ -40,6 +40,7 @@ def reset_options(problem: Problem) -> None:
         launch = problem.case.launch
         options = {name: value for name, value in launch.options.items() if name != option}
         plain = problem.case.with_launch(replace(launch, options=options))
+        plain = _undivided(plain) if option == "num_ctas" else plain
         problem.attempt((option == "num_warps" and with_warps(problem.case, DEFAULT_WARPS)) or plain)
     for function in problem.each(ast.FunctionDef):
         bare = [each.func if isinstance(each, ast.Call) else each for each in function.decorator_list]
@@ -47,6 +48,14 @@ def reset_options(problem: Problem) -> None:
     for name in list(problem.case.launch.buffers):
         if (buffer := problem.case.launch.buffers.get(name)) and buffer.offset:
             problem.attempt(problem.case.with_arguments(replace(buffer, offset=0)))
+
+
+def _undivided(case: Case) -> Case:
+    """Takes from Gluon's layouts how several CTAs divide a tensor, with which one CTA would be refused."""
+    calls = (node for node in case.program.nodes if isinstance(node, ast.Call))
+    kept = {call: [each for each in call.keywords if each.arg != "cga_layout"] for call in calls}
+    edits = {site_of(c): changed(c, keywords=rest) for c, rest in kept.items() if rest != c.keywords}
+    return _undivided(case.edited(edits)) if edits else case
 
 
 def shrink_grid(problem: Problem) -> None:

@@ -1,5 +1,7 @@
 """Rules that keep values in shared memory: through views, across control flow and calls, and side by side."""
 
+from collections.abc import Callable
+from functools import wraps
 from math import prod
 
 from ....case import Domain, dtypes
@@ -20,10 +22,22 @@ from ...rules import grow
 from ...values import TileShape, Trust, TypedExpr, broadcast_to, full_range, resized, union_of
 from ..buffers import CLUSTER_BARRIER, any_buffer, fenced, stage
 from ..builder import GluonBuilder
-from ..rules import gluon_rule
+from ..rules import GluonWriter, gluon_rule
 
 _RANKS = (1, 2, 3)
-_ANY_CTAS = (1, 2, 4)
+
+
+def _for_any_ctas(weight: int, needs: tuple[str, ...] = ()) -> Callable[[GluonWriter], GluonWriter]:
+    """Registers a rule that fences its accesses, and so declines where Triton allows no cluster barrier."""
+
+    def register(write: GluonWriter) -> GluonWriter:
+        @wraps(write)
+        def where_allowed(k: GluonBuilder) -> TypedExpr | None:
+            return None if k.space.ctas > 1 and any(block.noinline for block in k.blocks) else write(k)
+
+        return gluon_rule(weight, needs, ctas=(1, 2, 4))(where_allowed)
+
+    return register
 
 
 def storable(k: GluonBuilder, trust: Trust = Trust.CLOSE) -> TypedExpr:
@@ -89,7 +103,7 @@ def _part(k: GluonBuilder, shape: TileShape) -> tuple[str, TileShape]:
     return methods, shape
 
 
-@gluon_rule(4, ctas=_ANY_CTAS)
+@_for_any_ctas(4)
 def rearranged(k: GluonBuilder) -> TypedExpr:
     """A value is read back through another view than it was written through."""
     x = storable(k)
@@ -111,7 +125,7 @@ def rearranged(k: GluonBuilder) -> TypedExpr:
     return loaded(k, buffer + methods, x, shape)
 
 
-@gluon_rule(3, ctas=_ANY_CTAS)
+@_for_any_ctas(3)
 def pieces(k: GluonBuilder) -> TypedExpr:
     """Two values fill the halves of a buffer, and a slice that may cross both is read."""
     x = storable(k)
@@ -125,7 +139,7 @@ def pieces(k: GluonBuilder) -> TypedExpr:
     return loaded(k, buffer + methods, union_of("", x, y), shape)
 
 
-@gluon_rule(3, ctas=_ANY_CTAS)
+@_for_any_ctas(3)
 def lifetimes(k: GluonBuilder) -> None:
     """Buffers are filled and read in any order, among other code, so that the allocator must keep them apart
     and may reuse the space of those that are done."""
@@ -140,7 +154,7 @@ def lifetimes(k: GluonBuilder) -> None:
         grow(k, k.pick((0, 0, 1)))
 
 
-@gluon_rule(3, ctas=_ANY_CTAS)
+@_for_any_ctas(3)
 def overwritten(k: GluonBuilder) -> TypedExpr:
     """A buffer is read, and written again in straight code or in a branch."""
     x = storable(k)
@@ -156,7 +170,7 @@ def overwritten(k: GluonBuilder) -> TypedExpr:
     return loaded(k, view, union_of("", x, y))
 
 
-@gluon_rule(4, ctas=_ANY_CTAS)
+@_for_any_ctas(4)
 def ring(k: GluonBuilder) -> None:
     """Each iteration writes one stage of a buffer and reads another, or the same."""
     with looping(k) as depth:
@@ -187,7 +201,7 @@ def _pair(k: GluonBuilder, x: TypedExpr, y: TypedExpr) -> tuple[str, str]:
     return first, second
 
 
-@gluon_rule(2, ctas=_ANY_CTAS)
+@_for_any_ctas(2)
 def exchanged(k: GluonBuilder) -> None:
     """A loop carries two descriptors, which change places in each iteration."""
     with looping(k) as depth:
@@ -200,7 +214,7 @@ def exchanged(k: GluonBuilder) -> None:
         k.emit(f"{front}, {back} = {back}, {front}")
 
 
-@gluon_rule(2, ctas=_ANY_CTAS)
+@_for_any_ctas(2)
 def chosen(k: GluonBuilder) -> TypedExpr:
     """A branch chooses one of two buffers, which is then written, and either is read."""
     x = storable(k)
@@ -259,7 +273,7 @@ def _indices(k: GluonBuilder, shape: TileShape, limit: int) -> TypedExpr:
     return load(k, dtype, shape, Domain(0, limit - 1))
 
 
-@gluon_rule(3, needs=("gl.shared_memory_descriptor.gather",), ctas=_ANY_CTAS)
+@_for_any_ctas(3, needs=("gl.shared_memory_descriptor.gather",))
 def gathered(k: GluonBuilder) -> TypedExpr:
     x = storable(k)
     view, axis = holding(k, x), k.choices.below(x.rank)
@@ -267,7 +281,7 @@ def gathered(k: GluonBuilder) -> TypedExpr:
     return _read(k, x.but(f"{view}.gather({_indices(k, shape, x.shape[axis]).text}, {axis})", shape=shape))
 
 
-@gluon_rule(3, needs=("gl.shared_memory_descriptor.scatter",), ctas=_ANY_CTAS)
+@_for_any_ctas(3, needs=("gl.shared_memory_descriptor.scatter",))
 def scattered(k: GluonBuilder) -> TypedExpr:
     """The indices permute an axis, so no two elements meet."""
     x = storable(k)
@@ -283,7 +297,7 @@ def _permuting(k: GluonBuilder, shape: TileShape, axis: int) -> TypedExpr:
     return broadcast_to(below(k, turned, shape[axis]), shape)
 
 
-@gluon_rule(4, needs=("gl.shared_memory_descriptor.atomic_scatter_add",), ctas=_ANY_CTAS)
+@_for_any_ctas(4, needs=("gl.shared_memory_descriptor.atomic_scatter_add",))
 def updated(k: GluonBuilder) -> TypedExpr:
     """Atomics update a buffer. Their old values are used only where no two elements meet."""
     kind = k.pick(("add", "add", "max", "min", "and", "or", "xor", "xchg"))
