@@ -52,8 +52,10 @@ class FunctionTranslator(ExpressionTranslator):
         if not any(each.startswith(Language.TL.decorator) for each in decorators):
             return Term(_call(definition.name, positional, named), self.unknown(self.analysis.type_of(node)))
         terms, settle = dict(zip(parameters, positional, strict=False)) | named, []
-        # Only a helper that is inlined may take a tensor in `AutoLayout`.
-        for index, x in enumerate(positional if decorators == [Language.TL.decorator] else ()):
+        # Only an inlined helper may take a tensor in `AutoLayout`. One that returns early may stay a call.
+        returns = [each for each in walk(definition) if isinstance(each, ast.Return)]
+        is_inlined = decorators == [Language.TL.decorator] and returns in ([], definition.body[-1:])
+        for index, x in enumerate(positional if is_inlined else ()):
             if self._may_lose(x.placement):
                 positional[index], parameter = self.converted(x, AUTO), parameters[index]
                 settle.append(f"{parameter} = {self.converted(Term(parameter, AUTO), x.layout).text}")
