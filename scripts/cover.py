@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from benchmarks.harness import Experiment, stacks
+from tritonfuzz.case import Language
 from tritonfuzz.commands.fuzz import Source
 from tritonfuzz.commands.fuzz.cover import write_cover
 from tritonfuzz.commands.fuzz.coverage import code_features
@@ -25,6 +26,8 @@ _MOST_SECONDS, _FIXED_SECONDS = 1, 0.03
 _MOST_BYTES = 4000
 _OPERATION_WORTH, _FORM_WORTH = 16, 4
 """An operation, and then its types or its attributes, count for more than the layout that it has."""
+_LANGUAGE_WORTHS = {Language.TL: 8, Language.GLUON: 1}
+"""Gluon skips most passes, so a form in it does not stand for the same form in `tl`."""
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,15 @@ class Candidate:
     seconds: float
 
 
-def _worths(features: frozenset[str]) -> dict[str, int]:
+def _worths(features: frozenset[str], language: Language) -> dict[str, int]:
     forms = {name.partition(" in ")[0].partition(" as ")[0] for name in features}
     operations = {name.split()[0] for name in features}
-    return (
+    worths = (
         dict.fromkeys(features, 1)
         | dict.fromkeys(forms, _FORM_WORTH)
         | dict.fromkeys(operations, _OPERATION_WORTH)
     )
+    return {f"{language} {name}": _LANGUAGE_WORTHS[language] * worth for name, worth in worths.items()}
 
 
 def candidates(experiment: Experiment, indices: range) -> Iterator[Candidate]:
@@ -56,7 +60,7 @@ def candidates(experiment: Experiment, indices: range) -> Iterator[Candidate]:
             build = Build(toolchain, case, target, seconds=_MOST_SECONDS, alteration=early)
             if build.code:
                 seconds = _FIXED_SECONDS + build.outcome.cpu_seconds
-                yield Candidate(packed, _worths(code_features(build.code)), seconds)
+                yield Candidate(packed, _worths(code_features(build.code), case.program.language), seconds)
             workers.forget()
 
 

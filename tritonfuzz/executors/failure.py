@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from ..case import Case
@@ -116,6 +116,11 @@ class Identity:
     def is_minor(self) -> bool:
         """Whether it is a race that no schedule was found to make harmful, or a harmless false alignment."""
         return self.place.endswith(NO_HARM_SHOWN)
+
+    @property
+    def with_harm(self) -> Identity:
+        """The same failure, once another executor has shown that it does harm."""
+        return replace(self, place=self.place.removesuffix(NO_HARM_SHOWN))
 
     @property
     def is_false_alignment(self) -> bool:

@@ -115,3 +115,11 @@ def test_an_assertion_blames_the_kernel_only_if_all_behind_it_was_right(
     failure = ScriptException("AssertionError", "", antecedents=(Antecedent(id, *antecedent),))
     episode = Episode("", {id: kernel(subject)}, {1: subject}, failure)
     assert episode.suspects(on_device) == ([id] if is_blamed else [])
+
+
+def test_a_race_fails_the_check_once_a_gpu_has_shown_its_harm(profile):
+    race = Identity("emulator", Symptom.RACE, "shared memory, for want of a barrier (no harm shown)")
+    finding = FindingRecord("id", "title", DedupKey(race), 1, 1, "3.6.0", True, "", seen_in=("emulator",))
+    results = Results(profile, REQUEST, [], interrupted=False)
+    assert not results.fails(finding) and results.fails(replace(finding, seen_in=("emulator", "device")))
+    assert kernel(passed(findings={"id": race.with_harm})).conclusion == "compiler bug"

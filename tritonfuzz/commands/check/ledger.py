@@ -77,7 +77,8 @@ class CaseLedger:
 
     def _hit(self, kernel: CheckedKernel, subject: Subject, finding: FindingRecord) -> None:
         results, id = self._results, finding.id
-        subject.findings[id] = finding.key.identity
+        identity = finding.key.identity
+        subject.findings[id] = identity if finding.is_harmless else identity.with_harm
         if results.tolerates(finding):
             subject.tolerated.add(id)
         if results.is_at_issue(subject, finding) and not results.is_accepted(kernel, finding):

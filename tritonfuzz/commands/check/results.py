@@ -64,7 +64,7 @@ class Results:
         return self.request.baseline.accepts(self.entry(kernel, finding))
 
     def fails(self, finding: FindingRecord) -> bool:
-        return not finding.key.is_minor and fails_run(finding, self.request.fail_on_slow)
+        return not finding.is_harmless and fails_run(finding, self.request.fail_on_slow)
 
     def failing(self, kernel: CheckedKernel) -> list[FindingRecord]:
         """Returns the kernel's findings that fail the check."""
@@ -109,7 +109,7 @@ class Results:
             self.entry(kernel, finding)
             for kernel in self.kernels
             for finding in self._at_issue(kernel)
-            if not finding.key.is_minor
+            if not finding.is_harmless
             and (self.request.fail_on_slow or finding.key.identity.kind is not Kind.SLOW_CODE)
         }
         return found | {kernel.entry(gap.value) for kernel in self.kernels if (gap := self._gap(kernel))}
