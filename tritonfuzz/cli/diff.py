@@ -59,7 +59,7 @@ def diff(
     """Run the same cases on two stacks, and report what the head breaks and what it fixes.
 
     Exits 1 for a wrong result, race, crash, hang or refusal that the base does not have, and for slow code
-    with --fail-on-slow. The stack options apply to both. --no-shipped leaves the shipped cases out.
+    with --fail-on-slow. The stack options apply to both. --no-shipped leaves the stored reproducers out.
     With a script or -m, the cases are your own code's launches.
     """
     engine = plan.engine

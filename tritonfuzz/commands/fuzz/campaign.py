@@ -22,7 +22,6 @@ from ...oracle.self_check import SelfCheck
 from ...processes import stopping_on_signals
 from ...report.summary import StackId, Summary, in_listing_order, is_from_check, write_summary
 from ...triage import DedupKey, FindingRecord
-from .cover import cover_of
 from .fixes import FIXED, note_fixes
 from .guidance import UNGUIDED, Guidance
 from .indices import Indices
@@ -113,8 +112,7 @@ class _Campaign:
         self._stored = StoredCases(plan.stored, store)
         self._last_stack = store.use_stack(StackId.of_profile(engine.profile))
         self._other_stacks = store.other_stacks()
-        cover = cover_of(engine.profile.targets) if plan.begins_with_cover else []
-        self._indices, self._guidance = Indices(plan, store), Guidance(plan, store, cover)
+        self._indices, self._guidance = Indices(plan, store), Guidance(plan, store)
         self._suppression = Suppression()
         self._queue = FailureQueue(store, [each.name for each in engine.executors])
         self._pacing = Pacing(plan, self._queue, began)

@@ -7,7 +7,7 @@ Each maker is weighted by the recent reward of its variants for each second that
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple, dataclass
 
 from ...case import Language
@@ -20,7 +20,7 @@ from .forecast import Forecaster
 from .plan import Plan, Source
 from .siblings import Siblings
 from .task import Feedback
-from .variants import COVER, KEPT, NEIGHBOUR, SIBLING, SPLICED, Guide
+from .variants import KEPT, NEIGHBOUR, SIBLING, SPLICED, Guide
 
 UNGUIDED = 200
 """So many of a folder's first variants are unguided.
@@ -47,8 +47,6 @@ _DIFFERENCE, _SELDOM_DIFFERING = "a difference between the stacks", 0.25
 """While no more than this share of a diff's variants compile to other code, that is a focus like a line."""
 _DIFFERING_PARENTS, _MOST_USES_OF_DIFFERING = 0.75, 20
 """So many parents are then taken from those that differ, which a tournament among all would seldom meet."""
-_COVER_IN_FOCUS = 0.3
-"""Once there is a difference or a focus to pursue, the rest of the cover gets this share of the variants."""
 _RARE = 8
 """A feature that has been seen more often is worth nothing."""
 _DECAY = 0.97
@@ -95,7 +93,7 @@ def _named(line: Line) -> str:
 
 
 class Guidance:
-    def __init__(self, plan: Plan, store: Store, cover: Sequence[bytes] = ()) -> None:
+    def __init__(self, plan: Plan, store: Store) -> None:
         self._store, self._scope = store, f"{plan.source} {sorted(plan.kernels)} {plan.corpus}"
         if plan.languages != frozenset(Language):
             self._scope += f" {min(plan.languages)}"
@@ -109,7 +107,6 @@ class Guidance:
         for id in [id for id, kept in self._kept.items() if kept.scope != self._scope]:
             self._drop(id)
         self._plan, self._siblings = plan, Siblings(plan, store)
-        self._cover = list(reversed(cover[int(store.counts.get(f"by/{COVER}/applied", 0)) :]))
         self._factors: dict[str, float] = {}
         self._noted = self._differing = 0
         self._is_screening = False
@@ -228,9 +225,6 @@ class Guidance:
         self._factors = factors
 
     def guide(self, index: int, choices: Choices) -> Guide:
-        is_covering = self._cover and (self._is_screening or not self._noted)
-        if is_covering and (not self._worth or choices.chance(_COVER_IN_FOCUS)):
-            return Guide(self._factors, self._cover.pop(), way=COVER)
         is_early = index < (_UNGUIDED_IN_FOCUS if self._worth or self._is_screening else UNGUIDED)
         if (is_early and _DIFFERENCE not in self._worth) or not self._kept:
             return Guide()

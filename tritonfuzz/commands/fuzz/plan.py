@@ -50,12 +50,6 @@ class Plan:
     """Whether a kernel goes unrun if the base compiles it to the same code."""
 
     @property
-    def begins_with_cover(self) -> bool:
-        """Only a diff does, unless it was asked for certain kernels, or to leave out those that ship."""
-        is_narrowed = self.source is not Source.ALL or self.kernels or self.corpus
-        return bool(self.engine.base and not is_narrowed and any(bug.shipped for bug in self.engine.known))
-
-    @property
     def overtime(self) -> float:
         """How long after `seconds` the failures that still wait may be reduced."""
         return max(30, min((self.seconds or 0) / 4, 600))

@@ -12,7 +12,6 @@ from ...case.stored import dump_case, load_case
 from ...choices import Choices
 from ...corpus import Seed, load_seeds
 from ...errors import CannotRun
-from ...executors.validity import is_valid_on
 from ...generator import Weights, generate_gluon, generate_traced
 from ...generator.gluon import LANGUAGE
 from ...mutations import MUTATIONS, Variant, mutate
@@ -37,8 +36,6 @@ MOST_STATEMENTS = 80
 """A longer case is not built upon, or generations of them would grow without end."""
 KEPT, NEIGHBOUR, SIBLING, SPLICED = "source/kept", "source/neighbour", "source/sibling", "source/spliced"
 """The ways to build on a parent. A sibling is a neighbour of a finding's kernel."""
-COVER = "source/cover"
-"""The parent is from the target's cover, and runs as it is."""
 
 
 @dataclass(frozen=True)
@@ -103,11 +100,6 @@ def draw(
     choices: Choices, source: Source, capabilities: Capabilities, kernels: tuple[str, ...], guide: Guide
 ) -> Drawn:
     factor = guide.factor
-    if guide.way == COVER:
-        case = unpack(guide.parent, choices)
-        if case.program.language in capabilities.languages and is_valid_on(case, capabilities):
-            return Drawn(Variant(case, (), case), (COVER,))
-        guide = Guide(guide.factors)
     if guide.way != KEPT:
         if composed := _composed(choices, capabilities, kernels, guide):
             case, kind = composed.case, "splice" if guide.way == SPLICED else "edit"
