@@ -50,11 +50,11 @@ def _crashing_pass(failure: Failure, build: Build) -> Blame:
 def blame_hang(failure: Failure, build: Build, deadline: float, brief: bool = False) -> Blame:
     """Blames the slowest pass, since the one that is running when time is up may have only just begun.
 
-    `brief` leaves out the stack, which takes as long again and tells no bug from another.
+    `brief` waits for the shortest time, and leaves out the stack, which tells no bug from another.
     """
     toolchain = build.toolchain
     limit = toolchain.workers.limits.compile_seconds
-    seconds = min(limit, max(deadline - time.time(), limit / 4))
+    seconds = limit / 4 if brief else min(limit, max(deadline - time.time(), limit / 4))
     trace = replace(build, seconds=seconds).trace
 
     def spent(step: Step) -> float:
