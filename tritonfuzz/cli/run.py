@@ -97,7 +97,7 @@ def plan_options(
             type=click.IntRange(min=1),
             default=Plan.inputs,
             show_default=True,
-            help="The most input sets for each kernel on the device.",
+            help="Input sets for each kernel on the device. Unless this is given, a slow case gets fewer.",
         ),
         _off("emulator", "Do not run the compiled PTX or IR on the CPU."),
         _off("interpreter", "Leave the interpreter out."),
@@ -177,7 +177,12 @@ def _completed(plan: Plan) -> Plan:
         read_saved(plan.corpus)  # A damaged file is named before any worker starts.
         # Saved cases take the seeds' place, so a runner's own draws are all generated.
         source = Source.GENERATED if was_given("source") and source is Source.ALL else Source.CORPUS
-    return replace(plan, seconds=None if plan.count else plan.seconds or 600, source=source)
+    return replace(
+        plan,
+        seconds=None if plan.count else plan.seconds or 600,
+        source=source,
+        fewer_inputs_if_slow=not was_given("inputs"),
+    )
 
 
 def carry_out(plan: Plan) -> Summary:

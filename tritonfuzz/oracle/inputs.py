@@ -49,9 +49,9 @@ class Inputs:
 class DrawnInputs(Inputs):
     """A campaign's input sets. They are drawn only when an executor asks, since each costs an evaluation."""
 
-    def __init__(self, own: InputSet, choices: Choices, count: int) -> None:
+    def __init__(self, own: InputSet, choices: Choices, count: int, fewer_if_slow: bool = True) -> None:
         super().__init__(own)
-        self._choices, self._count = choices, count
+        self._choices, self._count, self._fewer_if_slow = choices, count, fewer_if_slow
         self._batch: list[InputSet] = []
 
     def batch(self) -> list[InputSet]:
@@ -61,6 +61,8 @@ class DrawnInputs(Inputs):
         return self._batch
 
     def _affordable_count(self) -> int:
+        if not self._fewer_if_slow:
+            return self._count
         elements = sum(buffer.span for buffer in self.own.case.launch.buffers.values())
         seconds = _FIXED_SECONDS + _STEP_SECONDS * self.own.evaluation.steps + _ELEMENT_SECONDS * elements
         return min(self._count, max(_LEAST_SETS, round(self._count * _SECONDS_FOR_A_SET / seconds)))

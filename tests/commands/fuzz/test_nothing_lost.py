@@ -130,11 +130,11 @@ def test_a_full_disk_stops_a_campaign_that_then_resumes(run, undisturbed, tmp_pa
     assert outcome(tmp_path / "campaign") == undisturbed
 
 
-def test_every_gpu_is_used_with_eight_inputs_for_each_kernel(tmp_path):
+def test_every_gpu_is_used_with_the_inputs_that_were_asked_for(tmp_path):
     (notes := tmp_path / "notes").mkdir()
     arguments = ("--jobs", 1, "--kernel", "swiglu", "--time", "10m", "--no-interpreter", *PLANTED_STACK)
     with started(
-        "run", *arguments, "--out", tmp_path, **planted("twins"), PLANTED_NOTES=str(notes)
+        "run", *arguments, "--inputs", 8, "--out", tmp_path, **planted("twins"), PLANTED_NOTES=str(notes)
     ) as process:
         end = time.time() + SECONDS
         while len(list(notes.glob("*-on-1"))) < 2 and process.poll() is None and time.time() < end:

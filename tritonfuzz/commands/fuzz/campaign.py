@@ -121,6 +121,7 @@ class _Campaign:
             plan.source,
             plan.kernels,
             plan.inputs,
+            plan.fewer_inputs_if_slow,
             plan.guidance,
             plan.lines,
             plan.languages,

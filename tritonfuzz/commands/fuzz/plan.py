@@ -35,6 +35,8 @@ class Plan:
     """A folder of saved cases, which take the place of the seed kernels."""
     inputs: int = 8
     """How many input sets each kernel gets on the device."""
+    fewer_inputs_if_slow: bool = True
+    """Whether a case that is slow to evaluate may get fewer. It is false if the user named the number."""
     guidance: bool = True
     triage: bool = True
     reduce_all: bool = False

@@ -57,6 +57,7 @@ class VariantOptions:
     source: Source
     kernels: tuple[str, ...]
     inputs: int
+    fewer_inputs_if_slow: bool
     keeps_cases: bool
     lines: LineOptions | None = None
     languages: frozenset[Language] = frozenset(Language)
@@ -95,7 +96,8 @@ class VariantTask(Task[Feedback]):
                 return
             state = context.state(_RunnerState)
             policy = Policy(thrift=Thrift(choices, state.budgets, 1 if base else _ASSEMBLED_SHARE))
-            inputs, oracle, compared = DrawnInputs(own, choices, options.inputs), context.oracle, None
+            inputs = DrawnInputs(own, choices, options.inputs, options.fewer_inputs_if_slow)
+            oracle, compared = context.oracle, None
             with context.state(RunnerLines).recording(options.lines, self.index) as lines:
                 if base:
                     compared = context.state(Screen).compare(
