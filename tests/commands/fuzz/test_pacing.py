@@ -1,12 +1,14 @@
 import time
 from pathlib import Path
 
-from tests.engine.failures import ASSERTION, admit, queue_of
+from tests.engine.failures import ASSERTION, admit, queue_of, settle_next
 from tritonfuzz.commands.fuzz import Plan
 from tritonfuzz.commands.fuzz.pacing import Pacing
 from tritonfuzz.engine import EngineOptions, TaskResult, open_store
 from tritonfuzz.engine.triaging import Triaged
+from tritonfuzz.executors import Identity, Stage, Symptom
 from tritonfuzz.stacks import Stack
+from tritonfuzz.triage import DedupKey
 
 
 def test_start_up_and_triage_come_out_of_the_overtime(tmp_path, monkeypatch):
@@ -33,3 +35,17 @@ def test_a_long_triage_on_the_only_core_counts_against_its_share(tmp_path, monke
         assert pacing.next_triage(1, drawing=True) is None
         now[0] += 150
         assert pacing.next_triage(1, drawing=True)
+
+
+def test_a_provisional_hit_on_a_hang_is_reduced_only_once_its_time_is_earned(tmp_path, monkeypatch):
+    plan, now = Plan(Path(), EngineOptions(Stack()), seconds=3600), [1000.0]
+    hang = Identity("compile", Symptom.COMPILE_HANG, "ttgir")
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    with open_store(tmp_path) as store:
+        admit(queue := queue_of(store), DedupKey(hang, kernel="one"))
+        settle_next(queue, DedupKey(hang, blamed="Pass", stage=Stage.TTGIR), is_provisional=True)
+        pacing = Pacing(plan, queue, now[0])
+        now[0] += 100
+        assert pacing.next_triage(1, drawing=True) is None
+        now[0] += 1500
+        assert pacing.next_triage(1, drawing=True).policy.reduce_all

@@ -6,7 +6,8 @@ from collections import Counter
 
 from ...engine import FailureQueue, TriagePolicy
 from ...engine.triage_task import TriageTask
-from ...triage import FindingRecord
+from ...executors import Kind
+from ...triage import DedupKey, FindingRecord
 from .plan import Plan
 
 _TRIAGE_SHARE = 0.4
@@ -54,7 +55,7 @@ class Pacing:
             and len(queue.busy) < 2 * jobs * _RECHECK_SHARE
         )
         entry = queue.next_entry(rechecks, left < _UNLIKE_ONLY_SECONDS, self._trust)
-        if entry is None:
+        if entry is None or (entry.counted_for and not self._affords_recheck(entry.key)):
             self._resting_until = now + _REST_SECONDS
             return None
         if entry.counted_for:
@@ -80,10 +81,18 @@ class Pacing:
         share = self._triage_seconds / (self._all_seconds + jobs + 1)
         return busy < max(1, jobs * _TRIAGE_SHARE) and share <= _TRIAGE_SHARE and now >= self._resting_until
 
+    def _affords_recheck(self, key: DedupKey) -> bool:
+        """Reducing a hang takes all the time that it is given, so that time has to be earned first."""
+        if self._plan.reduce_all or key.identity.kind is not Kind.COMPILE_HANG:
+            return True
+        return _RECHECK_SHARE * self._all_seconds - self._recheck_seconds >= self._plan.reduce_seconds
+
     def _trust(self, finding: FindingRecord) -> float:
         """Returns how far a failure that is counted as a hit is trusted to have this finding's cause.
 
         It grows with each hit that has been looked into.
         """
+        if not self._affords_recheck(finding.key):
+            return math.inf
         trust = 1.0 + self._rechecks[finding.id]
         return trust / _MISCOMPILES_FIRST if finding.key.identity.is_miscompile else trust
