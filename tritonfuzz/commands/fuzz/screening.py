@@ -89,7 +89,7 @@ class Screen:
             if not self._is_sampled(preview, seen.lowered_share, dice) and (agreed := preview.agreement()):
                 return agreed
         if skips and seen.is_usual and not self._head.profile.device:
-            inputs = _SeveralSets(inputs.own, dice, _SETS_IF_RARE)
+            inputs = _SeveralSets(inputs.own, dice, _SETS_IF_RARE, fewer_if_slow=False)
         return run_on_both(variant, self._head, policy, inputs, skips)
 
     def note_screened(self, lines: Iterable[Line]) -> None:
@@ -117,10 +117,7 @@ class Screen:
 
 
 class _SeveralSets(DrawnInputs):
-    """Gives even a slow executor all its input sets, whatever they cost. They are drawn only if one asks."""
-
-    def _affordable_count(self) -> int:
-        return self._count
+    """Gives even a slow executor all its input sets. They are drawn only if one asks."""
 
     def sample(self) -> list[InputSet]:
         return self.batch()
