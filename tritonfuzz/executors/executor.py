@@ -80,9 +80,13 @@ class Executor(ABC):
     checks_results: ClassVar[bool] = True
     """Whether it runs the kernel and holds the memory to the reference."""
     sees_data: ClassVar[bool] = True
-    """Whether its verdict can depend on a case's data, and not only on what the compiler sees."""
+    """Whether its verdict can depend on a case's data, and not only on what the compiler sees. If it
+    cannot, the reducer reuses a verdict when only the data changes."""
     deterministic: ClassVar[bool] = True
+    """Whether one run settles a verdict. If not, a nearby setting must pass several to be a workaround."""
     needs_device: ClassVar[bool] = False
+    """Whether it launches on a device. Its builds then include the launcher, and a run with no verdict from
+    it has tested nothing."""
     batches_inputs: ClassVar[bool] = False
     """Whether further input sets cost it so little that it gets all of them, and not a sample."""
     advisory: ClassVar[bool] = False

@@ -47,7 +47,8 @@ class Swarm:
     sizes: tuple[int, ...]
     """Most axes have one of these lengths, so that tiles fit together."""
     max_elements: int
-    """The most elements in an ordinary tile. Compile time grows with the elements that a thread holds."""
+    """The most elements in an ordinary tile. It lets both replicated and vectorised layouts occur, and no
+    more, since compile time grows with the elements that a thread holds."""
     length: int
     """No rule starts once the kernel has this many statements."""
     grid: tuple[int, ...]

@@ -33,6 +33,9 @@ TRAITS = {
     Trait.OUTLINED: 0.08,
     Trait.BUSY_LOOPS: 0.12,
 }
+"""The share of kernels with each swarm option. Most keep aligned, contiguous accesses, since those are the
+ones that get vectorised."""
+
 RARE = 0.005
 """The share of kernels that hold any one rare rule."""
 

@@ -142,7 +142,10 @@ def describable(k: KernelBuilder, dtype: DType, block: TileShape) -> bool:
 
 
 def wants_host(k: KernelBuilder) -> bool:
-    """Draws whether the host makes the next descriptor. A kernel mostly keeps to one way."""
+    """Draws whether the host makes the next descriptor. A kernel mostly keeps to one way.
+
+    Both ways are drawn, because they take different paths through the compiler.
+    """
     has_room = k.capabilities.has("descriptor:host") and len(k.descriptors) < _MOST_FROM_HOST
     return has_room and k.chance(0.75 if k.descriptors else 0.25)
 

@@ -18,7 +18,8 @@ _DEEPEST = 2
 class ScriptWriter:
     """Writes statements on int32 scalars, and folds what they compute into the variable `total`.
 
-    Each script draws only a few constructs, so that a bug in one does not mask the others.
+    Each script draws only a few constructs, so that a bug in one does not mask the others. Half of the
+    scripts reuse no name, since a release with one bug of scoping would otherwise fail on most of them.
     """
 
     def __init__(self, k: KernelBuilder, total: str, variables: list[str], effects: list[str]) -> None:
