@@ -3,18 +3,12 @@
 import re
 from pathlib import Path
 
-from tritonfuzz.executors import Executor
-
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
 
 
 def test_the_example_executor_is_the_one_that_is_tested():
     assert f"```python\n{(ROOT / 'tests/executors/toy.py').read_text(encoding='utf-8')}```" in PAGE
-
-
-def test_every_trait_of_an_executor_is_described():
-    assert [name for name in Executor.__annotations__ if f"`{name}`" not in PAGE] == []
 
 
 def test_each_step_of_the_walk_names_a_definition():

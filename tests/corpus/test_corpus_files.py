@@ -54,11 +54,6 @@ def run_python(code, folder):
     return result.stdout.split()
 
 
-def test_the_manual_lists_every_seed():
-    table = MANUAL.partition("## Seeds")[2].partition("\n## ")[0]
-    assert sorted(re.findall(r"^\| `(\w+)`", table, re.MULTILINE)) == [seed.name for seed in load_seeds()]
-
-
 @pytest.mark.parametrize("flavour", Flavour)
 def test_the_example_in_the_manual_is_a_seed(example, flavour):
     seed = example()

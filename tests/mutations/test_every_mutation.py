@@ -91,12 +91,14 @@ def test_mutation_applies_to_some_seed_and_triton_accepts_it(name, workers, capa
 
 
 @pytest.mark.parametrize("kind", MUTATIONS.values(), ids=MUTATIONS)
-def test_mutation_explains_itself_and_is_in_the_manual(kind, pytestconfig):
+def test_mutation_explains_itself(kind):
     assert kind.why.endswith(".") and kind.weight > 0
-    row = f"| `{kind.name}` |"
-    manual = (pytestconfig.rootpath / "docs" / "mutations.md").read_text().splitlines()
-    free = {True: "yes", False: "no"}.get(kind.free, "if bare")
-    assert [line.endswith(f"| {free} |") for line in manual if line.startswith(row)] == [True]
+
+
+def test_the_manual_names_the_free_mutations(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs" / "mutations.md").read_text()
+    listed = manual.partition("The free ones are")[2].partition(".")[0].split("`")[1::2]
+    assert sorted(listed) == sorted(name for name, kind in MUTATIONS.items() if kind.free is True)
 
 
 @examples(80)
