@@ -1,3 +1,9 @@
+"""The tests work on copies of what each release stored, through the command line and the public API alone.
+
+The stored bugs are two of Triton 3.6.0 and three planted in the CPU backend, so that Triton is needed and a
+GPU is not.
+"""
+
 import shutil
 from pathlib import Path
 

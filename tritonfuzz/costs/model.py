@@ -1,5 +1,6 @@
 """An estimate of a program's time on a full GPU. Only ratios of two estimates are used.
 
+One program's demand on each resource of a multiprocessor is counted, and the busiest ones set the time.
 The constants are cycles, fitted to an H100 on the table that `benchmarks/slow.py` writes.
 """
 

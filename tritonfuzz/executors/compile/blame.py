@@ -1,4 +1,7 @@
-"""Naming the pass in which a compile crashes or hangs, by running the passes one by one."""
+"""Naming the pass in which a compile crashes or hangs, by running the passes one by one.
+
+The compiler's own output cannot serve: a segmentation fault leaves none, and Triton 3.0 to 3.2 name no pass.
+"""
 
 import time
 from dataclasses import replace
