@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..oracle import Oracle
+from ..oracle import CrossCheck, Oracle
+from ..oracle.cross_check import AskJax
 from ..report import Setting
 from ..stacks import Profile, Workers
 from ..triage.recogniser import Recogniser
@@ -22,12 +23,14 @@ class WorkerContext:
         profile: Profile,
         number: int = 0,
         base_workers: Workers | None = None,
+        ask_jax: AskJax | None = None,
     ) -> None:
         self.options, self.profile, self.capabilities = options, profile, profile.capabilities
         self.number = number
         """Its place among the contexts of its machine, from 0."""
         base = Oracle(base_workers, profile.base, options.disabled) if base_workers and profile.base else None
         self.oracle = Oracle(workers, profile, options.disabled, base)
+        self.cross_check = CrossCheck(self.capabilities, ask_jax)
         self.recogniser = Recogniser(self.oracle)
         self.setting = Setting(options.stack, profile, options.limits)
         self.after_delivery: list[Callable[[], None]] = []
@@ -42,5 +45,6 @@ class WorkerContext:
         return state
 
     def close(self) -> None:
+        self.cross_check.close()
         self.oracle.close()
         self.oracle.workers.__exit__()

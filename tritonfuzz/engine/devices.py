@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,6 @@ _JOBS_PER_WORKER = 4
 _CLEARING_SECONDS = 0.5
 _HEALTHY = ("ok", "rejected")
 _BASE = "base"
-
-
-def ask_device(connection: Connection, request: dict[str, Any]) -> dict[str, Any]:
-    """Sends a runner's request to the device. `Devices.attend` answers it at the other end."""
-    connection.send(request)
-    reply: dict[str, Any] = connection.recv()
-    return reply
 
 
 def base_workers(base: Stack, limits: Limits, cache: Path, call: Callable[[Message], Message]) -> Workers:
@@ -89,14 +81,6 @@ class Devices:
                 last = (reply.get("message", "").splitlines() or ["no message"])[0].rstrip(".")
                 raise CannotRun(f"The device ({gpu}) has stopped answering, after: {last}.")
             return reply
-
-    def attend(self, connection: Connection) -> Any:
-        """Serves a process's requests until it sends its result, which is raised if it is a `CannotRun`."""
-        while isinstance(message := connection.recv(), dict):
-            connection.send(self.call(message))
-        if isinstance(message, CannotRun):
-            raise message
-        return message
 
     def _answers(self, worker: Worker) -> bool:
         with suppress(CannotRun, OSError):

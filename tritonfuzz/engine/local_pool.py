@@ -1,4 +1,4 @@
-"""The worker pool of one machine: its runner processes, its devices and its cache."""
+"""The worker pool of one machine: its runner processes, its devices, its JAX and its cache."""
 
 import logging
 import multiprocessing
@@ -12,10 +12,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self
 
 from ..errors import CannotRun
+from ..oracle.jax_processes import JaxProcesses, JaxQuestion
 from ..report.summary import StackId
 from ..stacks import Profile, Workers, probe
 from .context import WorkerContext
@@ -56,6 +58,7 @@ class LocalPool:
     def __init__(self, options: EngineOptions, cache: Path, log_level: int) -> None:
         self._options, self._cache, self._log_level = options, cache, log_level
         self._devices = Devices(options.stack, options.limits, cache, options.base)
+        self._jax = JaxProcesses()
         self._runners: dict[int, _RunnerProcess] = {}
         self._idle: queue.LifoQueue[_RunnerProcess] = queue.LifoQueue()
         self._results: queue.SimpleQueue[Ended | CannotRun] = queue.SimpleQueue()
@@ -112,6 +115,7 @@ class LocalPool:
             self._closed = True
         self._devices.refuse_calls()
         _all_at_once([*(r.stop for r in self._runners.values()), *(w.close for w in self._devices.workers)])
+        self._jax.close()
         for context in self._contexts:
             context.close()
         self._close_probing_workers()
@@ -126,7 +130,10 @@ class LocalPool:
         """Returns a context in this process, with a compiler of its own. It shares the pool's devices."""
         workers, self._probing_workers = self._probing_workers or self._workers(), None
         workers.compiler.start()
-        self._contexts.append(WorkerContext(self._options, workers, self.profile, len(self._contexts)))
+        number = len(self._contexts)
+        self._contexts.append(
+            WorkerContext(self._options, workers, self.profile, number, None, self._jax.ask)
+        )
         return self._contexts[-1]
 
     def submit(self, submitted: Submitted) -> None:
@@ -199,10 +206,18 @@ class LocalPool:
                 runner.connection.recv()
                 runner.is_ready, self._failed_starts = True, 0
             runner.connection.send_bytes(message)
-            delivered: TaskResult[Any] = self._devices.attend(runner.connection)
+            return self._result_from(runner.connection)
         except (EOFError, OSError):
             return None
-        return delivered
+
+    def _result_from(self, runner: Connection) -> TaskResult[Any]:
+        """Serves a runner's requests until it sends its result, which is raised if it is a `CannotRun`."""
+        while isinstance(message := runner.recv(), dict | JaxQuestion):
+            runner.send(self._devices.call(message) if isinstance(message, dict) else self._jax.ask(message))
+        if isinstance(message, CannotRun):
+            raise message
+        result: TaskResult[Any] = message
+        return result
 
     def _bury(self, runner: _RunnerProcess, task: Task[Any]) -> None:
         with self._starting:

@@ -10,6 +10,7 @@ import pickle
 import queue
 import time
 from contextlib import nullcontext, suppress
+from functools import partial
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -21,7 +22,7 @@ from ..log import logger
 from ..processes import follow_parent
 from ..stacks import Workers
 from .context import WorkerContext
-from .devices import ask_device, base_workers
+from .devices import base_workers
 from .options import EngineOptions
 from .pool import drained
 from .tasks import Task, TaskResult
@@ -38,7 +39,7 @@ def serve(
     """Receives the stack's profile and says that it is ready, and then receives tasks.
 
     It answers each with a `TaskResult` or a `CannotRun`. Before that it may send requests for a device,
-    as dictionaries.
+    as dictionaries, and questions for JAX.
     """
     follow_parent()
     os.environ.clear()
@@ -62,7 +63,9 @@ def serve(
         # Syntax trees are many small objects, and die without the collector's help.
         gc.freeze()
         gc.set_threshold(50_000)
-        context = WorkerContext(options, workers, connection.recv(), number, base)
+        context = WorkerContext(
+            options, workers, connection.recv(), number, base, partial(_ask_pool, connection)
+        )
         connection.send("ready")
         while True:
             task = connection.recv()
@@ -87,7 +90,7 @@ def serve(
 def perform(task: Task[Any], context: WorkerContext) -> TaskResult[Any]:
     """Runs a task, and accounts for its time. It raises only `CannotRun`."""
     result: TaskResult[Any] = TaskResult(broke=True)
-    started, ended = time.process_time(), _ended_children_seconds()
+    started, ended = time.process_time(), _confirming_seconds(context)
     toolchains = [each.toolchain for each in (context.oracle, context.oracle.base) if each]
     for toolchain in toolchains:
         toolchain.cpu_seconds.clear()
@@ -102,17 +105,22 @@ def perform(task: Task[Any], context: WorkerContext) -> TaskResult[Any]:
     seconds, own = result.seconds, sum(toolchain.own_seconds for toolchain in toolchains)
     # Whatever of the runner's own time the task has not put under another heading went into the reference.
     seconds["reference"] += time.process_time() - started - sum(seconds.values()) - own
-    seconds["confirm"] += _ended_children_seconds() - ended
+    seconds["confirm"] += _confirming_seconds(context) - ended
     for toolchain in toolchains:
         for executor, spent in toolchain.cpu_seconds.items():
             seconds[executor] += spent
     return result
 
 
-def _ended_children_seconds() -> float:
+def _confirming_seconds(context: WorkerContext) -> float:
     """Returns the time of reproducers and of JAX. Workers live as long as their runner, and so add none."""
     times = os.times()
-    return times.children_user + times.children_system
+    return times.children_user + times.children_system + context.cross_check.cpu_seconds
+
+
+def _ask_pool(connection: Connection, request: object) -> Any:
+    connection.send(request)
+    return connection.recv()
 
 
 class _SharedDevice:
@@ -122,7 +130,8 @@ class _SharedDevice:
     def call(self, request: dict[str, Any]) -> dict[str, Any]:
         began = time.monotonic()
         try:
-            return ask_device(self._connection, request)
+            reply: dict[str, Any] = _ask_pool(self._connection, request)
+            return reply
         finally:
             self._waited += time.monotonic() - began
 

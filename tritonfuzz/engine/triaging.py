@@ -9,7 +9,6 @@ from ..errors import CannotRun, Disagreement
 from ..executors import Failure
 from ..executors.compiled.instructions import is_ptx
 from ..mutations import Variant
-from ..oracle import CrossCheck
 from ..reduce.problem import Budget
 from ..reduce.size import size
 from ..reduce.syntax_only import is_understood, shrink_by_syntax
@@ -120,9 +119,7 @@ def triage(
 
     It raises `Disagreement` if our own references differ on the case.
     """
-    # JAX is let go each time, or every runner would come to hold its hundreds of megabytes.
-    with CrossCheck(context.capabilities) as cross_check:
-        return _Triage(context, budget, policy, result, cross_check).run(record)
+    return _Triage(context, budget, policy, result).run(record)
 
 
 class _Triage:
@@ -132,10 +129,9 @@ class _Triage:
         budget: Budget,
         policy: TriagePolicy,
         result: TaskResult[Triaged],
-        cross_check: CrossCheck,
     ) -> None:
         self._context, self._oracle, self._budget = context, context.oracle, budget
-        self._policy, self._result, self._cross_check = policy, result, cross_check
+        self._policy, self._result, self._cross_check = policy, result, context.cross_check
 
     def run(self, record: FailureRecord) -> Triaged:
         oracle, budget, policy = self._oracle, self._budget, self._policy

@@ -1,36 +1,27 @@
 """Cross-checking the reference against JAX, and against a seed's own Python and JAX references."""
 
-import itertools
-import multiprocessing
-import os
-import sys
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
 from ..case import Array, Case
 from ..corpus import Seed, disagreement, load_seeds
 from ..errors import Disagreement
-from ..processes import follow_parent
 from ..reference import Capabilities, evaluate
 from ..reference.comparison import outside
+from .jax_processes import JaxAnswer, JaxProcesses, JaxQuestion
 
-_QUESTIONS_PER_CACHE = 25
-_Question = Callable[[Case, Capabilities], dict[str, Array]]
+AskJax: TypeAlias = Callable[[JaxQuestion], JaxAnswer | None]
 
 
 class CrossCheck:
-    """JAX lives in a process of its own, on the CPU, and starts when it is first asked."""
-
-    def __init__(self, capabilities: Capabilities) -> None:
-        self._capabilities = capabilities
-        self._process: BaseProcess | None = None
-        self._connection: Connection
+    def __init__(self, capabilities: Capabilities, ask: AskJax | None = None) -> None:
+        """`ask` reaches the `JaxProcesses` that the machine shares. Without it, this has its own."""
+        self._capabilities, self._own = capabilities, JaxProcesses()
+        self._ask_jax = ask or self._own.ask
+        self.cpu_seconds = 0.0
+        """The processor time that JAX has taken for all questions so far."""
 
     def __enter__(self) -> Self:
         return self
@@ -39,10 +30,7 @@ class CrossCheck:
         self.close()
 
     def close(self) -> None:
-        """Frees JAX's memory. The next question starts it again."""
-        if self._process:
-            self._process.kill()
-            self._process.join()
+        self._own.close()
 
     def jax(self, case: Case) -> dict[str, Array]:
         """Returns the case's outputs by JAX.
@@ -68,45 +56,20 @@ class CrossCheck:
                 raise Disagreement(f"the {language} reference of the seed {seed.name} differs: {difference}")
         return seed.name
 
-    def _ask(self, question: _Question, case: Case) -> dict[str, Array]:
-        try:
-            return self._exchange(question, case)
-        except (EOFError, ConnectionError):
-            self.close()  # It was killed, or Ctrl-C reached it while it was starting.
-            return self._exchange(question, case)
-
-    def _exchange(self, question: _Question, case: Case) -> dict[str, Array]:
-        if self._process is None or not self._process.is_alive():
-            self._connection, theirs = multiprocessing.Pipe()
-            self._process = multiprocessing.get_context("spawn").Process(target=_answer, args=(theirs,))
-            self._process.start()
-            theirs.close()
-        self._connection.send((question, case, self._capabilities))
-        answer: dict[str, Array] | str = self._connection.recv()
-        if isinstance(answer, str):
-            raise RuntimeError(f"JAX could not evaluate the case:\n{answer}")
-        return answer
+    def _ask(
+        self, function: Callable[[Case, Capabilities], dict[str, Array]], case: Case
+    ) -> dict[str, Array]:
+        if (answer := self._ask_jax(JaxQuestion(function, case, self._capabilities))) is None:
+            raise ConnectionError("JAX's process was killed")
+        self.cpu_seconds += answer.cpu_seconds
+        if isinstance(answer.outputs, str):
+            raise RuntimeError(f"JAX could not evaluate the case:\n{answer.outputs}")
+        return answer.outputs
 
 
 def _seed_of(case: Case) -> Seed | None:
     named = (seed for seed in load_seeds() if case.origin == f"corpus:{seed.name}")
     return next((seed for seed in named if seed.is_kernel_of(case)), None)
-
-
-def _answer(connection: Connection) -> None:
-    os.environ["JAX_PLATFORMS"] = "cpu"
-    follow_parent()
-    with suppress(EOFError, BrokenPipeError, ConnectionResetError):
-        for asked in itertools.count(1):
-            question, *arguments = connection.recv()
-            try:
-                answer = question(*arguments)
-            except Exception:
-                answer = traceback.format_exc()
-            connection.send(answer)
-            # JAX keeps a compiled program for every shape that it has seen.
-            if not asked % _QUESTIONS_PER_CACHE and "jax" in sys.modules:
-                sys.modules["jax"].clear_caches()
 
 
 def _through_jax(case: Case, capabilities: Capabilities) -> dict[str, Array]:

@@ -11,7 +11,7 @@ from ...engine import Task, TaskResult, WorkerContext
 from ...executors.failure import COMPILE
 from ...lines import Line
 from ...mutations import Variant
-from ...oracle import CrossCheck, DrawnInputs, Policy, run_case
+from ...oracle import DrawnInputs, Policy, run_case
 from ...oracle.comparison import DIFFERING, SCREENED, Compared
 from ...oracle.run_case import CaseResult, Thrift
 from ...oracle.self_check import SelfCheck, quick_self_check
@@ -160,7 +160,7 @@ class _RunnerState:
         self.budgets = {name: TimeBudget(self._jobs) for name in limited}
         self.covered: set[str] = set()
         # One runner audits for its whole machine.
-        self._cross_check = CrossCheck(context.capabilities) if context.number == 0 else None
+        self._cross_check = context.cross_check if context.number == 0 else None
         self._started, self._audit_seconds, self._auditing = time.time(), 0.0, False
 
     def settle_budgets(self, shares: Mapping[str, float]) -> None:
@@ -176,12 +176,11 @@ class _RunnerState:
         earned = _AUDIT_SHARE * (now - self._started) * self._jobs - self._audit_seconds
         self._auditing = earned > (0 if self._auditing else _AUDIT_BATCH_SECONDS)
         if not self._auditing:
-            self._cross_check.close()
             return False
         try:
             self._cross_check.jax(variant.case)
             self._cross_check.seed(variant.base)
-        except (EOFError, ConnectionError):
+        except ConnectionError:
             return False  # JAX was killed, which must not cost the variant its verdicts.
         finally:
             self._audit_seconds += time.time() - now
