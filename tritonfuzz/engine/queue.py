@@ -65,6 +65,8 @@ class FailureQueue:
         self.store, self._executors = store, executors
         self.busy: set[str] = set()
         """The ids of the entries that are being triaged."""
+        self.bugs_among_hits = 0
+        """How many failures that had been counted as hits have proved to be findings of their own."""
         self._shares, self._leads = TriageShares(), Leads()
         self._listeners: defaultdict[str, list[OnSettled]] = defaultdict(list)
         self._precedents: defaultdict[str, dict[str, str]] = defaultdict(dict)
@@ -228,6 +230,7 @@ class FailureQueue:
             self._explain_others(finding)
         if finding and first:
             self._settle_leads(finding)
+            self.bugs_among_hits += bool(entry.counted_for)
         # What a reduction of a user's kernel meets on the way is nothing that the user runs.
         for other in result.failures if not entry.scope else ():
             self.admit(other)

@@ -132,7 +132,14 @@ class Build:
 
     def lowering(self, ttgir: str) -> Build:
         """Returns a build that lowers this module in place of its own optimised TTGIR."""
-        return replace(self, routine=False, alteration=Alteration(ttgir=ttgir))
+        ends_early = bool(self.alteration and self.alteration.ends_at_emulated_code)
+        return replace(
+            self, routine=False, alteration=Alteration(ttgir=ttgir, ends_at_emulated_code=ends_early)
+        )
+
+    def for_emulation(self) -> Build:
+        """Returns a build that leaves out what no emulator reads: ptxas, or AMD's back end."""
+        return replace(self, alteration=Alteration(ends_at_emulated_code=True))
 
     @cached_property
     def traced(self) -> tuple[Build, Trace]:

@@ -32,7 +32,7 @@ def blame(failure: Failure, inputs: InputSet, oracle: Oracle, deadline: float, b
         return own(failure, inputs, deadline)
     if not emulator.supports(oracle.profile, failure.target):
         return own(failure, inputs, deadline)
-    build = emulator.build(failure.case, failure.target)
+    build = emulator.build(failure.case, failure.target).for_emulation()
     verdict = emulator.execute_alone(build, inputs, Effort())
     emulated = verdict.failure
     if emulated and emulated.executor == EMULATOR and not emulated.identity.is_minor:

@@ -1,7 +1,9 @@
 import time
 from pathlib import Path
 
-from tests.engine.failures import ASSERTION, admit, queue_of, settle_next
+import pytest
+
+from tests.engine.failures import ASSERTION, admit, found, queue_of, settle_next, unreduced, wrong
 from tritonfuzz.commands.fuzz import Plan
 from tritonfuzz.commands.fuzz.pacing import Pacing
 from tritonfuzz.engine import EngineOptions, TaskResult, open_store
@@ -49,3 +51,23 @@ def test_a_provisional_hit_on_a_hang_is_reduced_only_once_its_time_is_earned(tmp
         assert pacing.next_triage(1, drawing=True) is None
         now[0] += 1500
         assert pacing.next_triage(1, drawing=True).policy.reduce_all
+
+
+@pytest.mark.parametrize(("find_bugs", "share"), [(True, 0.06), (False, 0.02)])
+def test_hits_get_time_for_a_second_look_while_that_finds_bugs(tmp_path, monkeypatch, find_bugs, share):
+    plan, now, looks = Plan(Path(), EngineOptions(Stack()), seconds=10_000), [0.0], 0
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    with open_store(tmp_path) as store:
+        pacing = Pacing(plan, queue := queue_of(store), now[0])
+        while now[0] < 2000:
+            if not store.queue:
+                admit(queue, unreduced(str(now[0])))
+                settle_next(queue, wrong("tt.dot"), is_provisional=True)
+            task = pacing.next_triage(1, drawing=True)
+            now[0] += 2
+            pacing.clock(1)
+            if task:
+                looks += 1
+                cause = wrong(f"operation {looks}" if find_bugs else "tt.dot")
+                queue.settle(task, TaskResult(Triaged(found(cause))))
+    assert 2 * looks == pytest.approx(share * 2000, rel=0.1)

@@ -10,10 +10,12 @@ from ...executors import Kind
 from ...triage import DedupKey, FindingRecord
 from .plan import Plan
 
-_TRIAGE_SHARE = 0.4
+_TRIAGE_SHARE = 1 / 3
 """The most of all runners' time that triage takes, while there are variants left to run."""
-_RECHECK_SHARE = 0.06
-"""The most of all runners' time that goes to failures that a finding may explain."""
+_LEAST_RECHECK_SHARE, _MOST_RECHECK_SHARE = 0.02, 0.06
+"""The share of all runners' time that goes to failures that a finding may explain. It is the most while one
+in `_RECHECKS_FOR_A_BUG` proves to be a bug of its own, and falls as they keep proving to be hits."""
+_RECHECKS_FOR_A_BUG = 5
 _MISCOMPILES_FIRST = 4
 """A miscompile has no message, and so its finding hides other bugs more easily than a crash's does."""
 _REST_SECONDS = 0.2
@@ -50,9 +52,7 @@ class Pacing:
         if not plan.triage or left < _CONFIRM_SECONDS or not self._has_room(now, jobs, drawing):
             return None
         rechecks = plan.reduce_all or (
-            drawing
-            and self._recheck_seconds < _RECHECK_SHARE * self._all_seconds
-            and len(queue.busy) < 2 * jobs * _RECHECK_SHARE
+            drawing and self._seconds_for_rechecks() > 0 and len(queue.busy) < 2 * jobs * _MOST_RECHECK_SHARE
         )
         entry = queue.next_entry(rechecks, left < _UNLIKE_ONLY_SECONDS, self._trust)
         if entry is None or (entry.counted_for and not self._affords_recheck(entry.key)):
@@ -85,7 +85,13 @@ class Pacing:
         """Reducing a hang takes all the time that it is given, so that time has to be earned first."""
         if self._plan.reduce_all or key.identity.kind is not Kind.COMPILE_HANG:
             return True
-        return _RECHECK_SHARE * self._all_seconds - self._recheck_seconds >= self._plan.reduce_seconds
+        return self._seconds_for_rechecks() >= self._plan.reduce_seconds
+
+    def _seconds_for_rechecks(self) -> float:
+        """Returns the time that they have earned and not yet used."""
+        success = (self._queue.bugs_among_hits + 1) / (self._rechecks.total() / _RECHECKS_FOR_A_BUG + 1)
+        share = max(_MOST_RECHECK_SHARE * min(success, 1), _LEAST_RECHECK_SHARE)
+        return share * self._all_seconds - self._recheck_seconds
 
     def _trust(self, finding: FindingRecord) -> float:
         """Returns how far a failure that is counted as a hit is trusted to have this finding's cause.

@@ -22,7 +22,7 @@ from .variants import pack
 MOST_SHARE = 0.03
 MOST_USES = 24
 """The neighbours that one finding gets, over all runs in the folder."""
-_USES_IF_KNOWN = 6
+_USES_IF_KNOWN = 2
 """Earlier campaigns have looked beside a known bug already."""
 _BARREN = (Kind.INTERPRETER, Kind.SLOW_CODE, Kind.COMPILE_HANG)
 """Each neighbour of a hang that hangs too would cost the whole compile limit."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ...emulator.races import Missing
-from ...stacks.pipeline import EMULATED_CODE, Alteration
+from ...stacks.pipeline import EMULATED_CODE
 from ..blame import Blame, without_folders
 from ..build import Build
 from ..executor import Effort, Executor, Level
@@ -43,8 +43,7 @@ class CompiledCodeExecutor(Executor):
         if effort.stop_after is None:
             return super().rerun(failure, inputs, effort)
         if effort.stop_after == EMULATED_CODE:
-            ending = Alteration(ends_at_emulated_code=True)
-            build = replace(self.build(inputs.case, failure.target), alteration=ending)
+            build = self.build(inputs.case, failure.target).for_emulation()
             return self._obstacle(build) or self.run(build, [inputs], effort)
         if run := wrong_after(effort.stop_after, self.build(inputs.case, failure.target), inputs):
             return Verdict.failed(replace(failure, case=inputs.case, mismatch=run.mismatch))
@@ -53,7 +52,7 @@ class CompiledCodeExecutor(Executor):
     def blame(self, failure: Failure, inputs: InputSet, deadline: float) -> Blame:
         """LLVM IR runs on both sides of the optimiser even where the fault lies earlier, as a check."""
         found = self.locate(failure, inputs, deadline)
-        build = self.build(failure.case, failure.target)
+        build = self._build_to_blame(failure)
         if found.stage in _ABOVE_THE_LOWERING and self._runs_llvm_ir(build):
             return replace(found, how=f"{found.how} {self._unoptimised(build, inputs).evidence}")
         return found
@@ -62,7 +61,7 @@ class CompiledCodeExecutor(Executor):
         """Names the first level that disagrees with the reference, and guesses nothing."""
         if failure.symptom is Symptom.FAULT and failure.identity.cause:
             return Blame(Stage.LAUNCHER, "", "Triton's launcher raises before the kernel runs.")
-        build = self.build(failure.case, failure.target)
+        build = self._build_to_blame(failure)
         levels = ir_levels(build, inputs, deadline)
         ttgir = next((each for each in reversed(levels) if each.is_ttgir), None)
         if failure.identity.is_false_alignment:
@@ -86,6 +85,10 @@ class CompiledCodeExecutor(Executor):
         ):
             return blame_of_claim
         return self._below_the_ir(failure, build, ttgir)
+
+    def _build_to_blame(self, failure: Failure) -> Build:
+        build = self.build(failure.case, failure.target)
+        return build.for_emulation() if self.name == EMULATOR else build
 
     def _runs_llvm_ir(self, build: Build) -> bool:
         return self.name == EMULATOR and bool(build.code and build.code.llvm_ir)

@@ -30,7 +30,8 @@ def listings(
     lines = text.split("\n")
     numbers = _with_operands(lines, [each.line for each in at if each])
     excerpt = _excerpt(lines, numbers or _made_from(text, position))
-    return (Listing(without_folders(text), excerpt, is_optimised=build.alteration is None),)
+    is_optimised = not (build.alteration and build.alteration.environment)
+    return (Listing(without_folders(text), excerpt, is_optimised=is_optimised),)
 
 
 def _with_operands(lines: Sequence[str], numbers: Sequence[int]) -> list[int]:

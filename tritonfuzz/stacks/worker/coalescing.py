@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
+import gc
 import importlib
 import os
+import signal
 import tempfile
 from typing import Any
 
@@ -14,18 +15,27 @@ from .generic import context_for, parsed, run_passes
 
 
 def serve(request: dict[str, Any]) -> dict[str, Any]:
-    """The process retires afterwards, since LLVM's debug output cannot be turned off again."""
-    library: Any = importlib.import_module("triton._C.libtriton")
-    context = context_for(GPUTarget(*request["target"]))
-    if (module := parsed(request["module"], context)) is None:
-        return {"status": "error", "message": "the module does not parse"}
-    os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"
-    manager = library.ir.pass_manager(context)
-    library.passes.ttgpuir.add_coalesce(manager)
+    """The pass runs in a fork, since LLVM's debug output cannot be turned off again."""
     with tempfile.TemporaryFile() as log:
-        os.dup2(log.fileno(), 2)
+        if not (child := os.fork()):
+            try:
+                gc.disable()  # Collecting the owner of a thread that the fork lacks would hang.
+                signal.setitimer(signal.ITIMER_PROF, request["cpu_seconds"])
+                os.dup2(log.fileno(), 2)
+                _coalesce(request["module"], GPUTarget(*request["target"]))
+            finally:
+                os._exit(0)
         # The analysis is printed first, so it does not matter if the pass then fails.
-        with contextlib.suppress(RuntimeError):
-            run_passes(manager, module)
+        os.waitpid(child, 0)
         log.seek(0)
-        return {"status": "ok", "log": log.read().decode(errors="replace"), "retire": True}
+        return {"status": "ok", "log": log.read().decode(errors="replace")}
+
+
+def _coalesce(text: str, target: Any) -> None:
+    library: Any = importlib.import_module("triton._C.libtriton")
+    context = context_for(target)
+    if (module := parsed(text, context)) is not None:
+        os.environ["TRITON_LLVM_DEBUG_ONLY"] = "tritongpu-coalesce"
+        manager = library.ir.pass_manager(context)
+        library.passes.ttgpuir.add_coalesce(manager)
+        run_passes(manager, module)

@@ -11,6 +11,7 @@ import importlib
 import itertools
 import json
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +20,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+_HEADING = re.compile(r"^// -----// IR Dump Before .*\n", re.M)
+_headings: dict[str, str] = {}
+"""The first line of each pass's dump, by the call that adds the pass."""
 
 
 class Stopped(BaseException):
@@ -110,7 +115,7 @@ def _intercept(patches: ExitStack, skip: list[int | str], trace: str, last: list
 
     def run(steps: list[_AddedPass], context: Any, arguments: tuple[Any, ...]) -> None:
         for group in [[step] for step in steps] if trace else [steps]:
-            with _traced(trace, group[0]) if trace else nullcontext():
+            with _traced(trace, group[0], arguments[0]) if trace else nullcontext():
                 manager = real_manager(context)
                 manager.enable_debug()
                 for step in group:
@@ -164,16 +169,24 @@ def _adders(module: ModuleType) -> Iterator[tuple[ModuleType, str]]:
 
 
 @contextmanager
-def _traced(folder: str, step: _AddedPass) -> Iterator[None]:
-    """MLIR's reproducer holds the IR and the pass's options, and only its dump names the pass's class."""
-    number = step.number
-    environment = {"MLIR_ENABLE_DUMP": "1", "TRITON_REPRODUCER_PATH": f"{folder}/{number}.reproducer"}
+def _traced(folder: str, step: _AddedPass, module: Any) -> Iterator[None]:
+    """MLIR's reproducer holds the IR and the pass's options, and only its dump names the pass's class.
+
+    MLIR dumps with a system call for each token. So it does that once for each pass, and later dumps are
+    written here, under the same heading.
+    """
+    number, call = step.number, json.dumps(step.call, default=_by_class)
+    file, heading = Path(folder, f"{number}.dump"), _headings.get(call)
+    environment = {"TRITON_REPRODUCER_PATH": f"{folder}/{number}.reproducer"}
+    file.write_text(f"{heading}{module}\n\n" if heading else "", "utf-8")
     _note(folder, began=number, adder=step.adder, call=step.call)
     log = os.dup(2)
-    with Path(folder, f"{number}.dump").open("w") as dump, ExitStack() as patches:
-        _export(patches, environment)
+    with file.open("a") as dump, ExitStack() as patches:
+        _export(patches, environment if heading else environment | {"MLIR_ENABLE_DUMP": "1"})
         patches.callback(os.close, log)
         patches.callback(os.dup2, log, 2)
         os.dup2(dump.fileno(), 2)
         yield
+    if not heading and (found := _HEADING.search(file.read_text("utf-8", "replace"))):
+        _headings[call] = found[0]
     _note(folder, ended=number)
