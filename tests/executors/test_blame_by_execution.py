@@ -96,3 +96,16 @@ def test_programs_that_a_fault_kept_from_starting_take_no_blame(workers, profile
     executor, inputs = oracle.executor("emulator"), oracle.inputs(case)
     failure = executor.execute_alone(executor.build(case, Target.parse("cuda:90")), inputs, Effort()).failure
     assert executor.locate(failure, inputs, math.inf).culprit.operation == "`pointer - y`"
+
+
+def test_a_second_trace_shows_the_passes_as_the_first_one_does(profile):
+    with Workers(Stack()) as workers:
+        executor, case = Oracle(workers, profile).executor("compile"), copying(COPY.format("x + 1"), [1, 2])
+        first, second = (executor.build(case, Target.parse("cuda:90")).trace.steps for _ in range(2))
+        modules = [
+            workers.generic_forms([step.located for step in steps], Target.parse("cuda:90")).modules
+            for steps in (first[:20], second[:20])
+        ]
+    assert [(s.name, s.pipeline, s.before) for s in first] == [(s.name, s.pipeline, s.before) for s in second]
+    assert all(step.name for step in second) and all("loc(" in each for each in modules[1])
+    assert [each.count("loc(") for each in modules[0]] == [each.count("loc(") for each in modules[1]]

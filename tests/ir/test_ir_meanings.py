@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tests.ir.modules import constant, values_of
-from tritonfuzz.ir import FlatMemory, IrFault
+from tests.ir.modules import constant, module_of, values_of
+from tritonfuzz.ir import FlatMemory, IrEvaluator, IrFault
 from tritonfuzz.semantics import TooLong, Unknown
 from tritonfuzz.semantics.turns import Turns
 
@@ -143,3 +143,13 @@ def test_only_the_wait_delivers_what_an_earlier_launch_writes(name, byte):
     memory.withhold([slice(0, 4)])
     values_of(f'"tt.grid_dependency_{name}"() : () -> ()', memory=memory)
     assert memory.data[0] == byte
+
+
+def test_a_counted_loop_that_outlasts_the_limit_on_trips_is_a_fault():
+    body = constant("%zero", 0, "i32") + constant("%one", 1, "i32") + constant("%end", 50, "i32")
+    body += '"scf.for"(%zero, %end, %one) ({\n^bb0(%i: i32):\n"scf.yield"() : () -> ()\n})'
+    body += " : (i32, i32, i32) -> ()"
+    memory = FlatMemory(np.zeros(256, np.uint8))
+    IrEvaluator(module_of(body), memory, (1, 1, 1), most_trips=50).launch([memory.base])
+    with pytest.raises(IrFault, match="trips"):
+        IrEvaluator(module_of(body), memory, (1, 1, 1), most_trips=49).launch([memory.base])

@@ -72,6 +72,8 @@ class IrEvaluator:
     """It decides the orders that the IR leaves open."""
     programs: Sequence[tuple[int, ...]] | None = None
     """The programs to run, if not all."""
+    most_trips: float = math.inf
+    """A counted loop that makes more trips than this is a fault."""
 
     program_id: tuple[int, ...] = (0, 0, 0)
     opaque: set[str] = field(default_factory=set)

@@ -20,6 +20,7 @@ from ...stacks.process import Message
 from ..build import Build
 from ..inputs import InputSet
 from .image_memory import ImageMemory
+from .trips import most_trips
 
 ROUTINE_WORK, THOROUGH_WORK = 100_000, 1_000_000
 """The budgets for one input set, in the units of `IrEvaluator.work`: about a second, and about ten."""
@@ -77,7 +78,9 @@ def run_module(
         memory.withhold(inputs.awaited)
         values = case_arguments(launch, image, memory.base)
         grid = (*launch.grid_size, 1, 1)[:3]
-        evaluator = IrEvaluator(module, memory, grid, work, observer, seed, inputs.programs)
+        evaluator = IrEvaluator(
+            module, memory, grid, work, observer, seed, inputs.programs, most_trips(inputs.evaluation)
+        )
         run = _judged(evaluator, [values[name] for name in parameters], inputs)
         if not (run.is_right and evaluator.shuffles):
             break

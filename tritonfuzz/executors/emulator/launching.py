@@ -22,6 +22,7 @@ from ...stacks import Code, Target
 from ...stacks.hardware import most_shared_bytes
 from ...stacks.worker.relocation import relocate, unrelocated
 from ..build import Build
+from ..compiled.trips import most_trips
 from ..inputs import InputSet
 from .parameters import case_parameters, packed
 from .repairs import repaired
@@ -30,11 +31,6 @@ from .watched import watched_buffers
 TOO_LARGE = "a kernel beyond the target's limit on"
 
 _MOST_THREADS, _MOST_TENSOR_MEMORY_COLUMNS = 1024, 512
-
-_SPARE_TRIPS = 1024
-_TRIPS_PER_STATEMENT, _TRIPS_PER_LIBDEVICE_CALL = 32, 2200
-"""How many trips a loop that the source does not show may make each time that its statement runs. Reducing
-the argument of a sine takes under 32, and `fmod` one for each step between two exponents."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,8 +172,3 @@ def kernel_launch(
     hidden = [packed("*i8", scratch), packed("*i8", 0)][: max(len(program.parameters) - len(parameters), 0)]
     threads = program.warp_size * metadata.warps
     return KernelLaunch((x, y, z), parameters + hidden, code.shared, metadata.cluster, threads)
-
-
-def most_trips(evaluation: Evaluation) -> int:
-    each = _TRIPS_PER_LIBDEVICE_CALL if evaluation.calls_out else _TRIPS_PER_STATEMENT
-    return _SPARE_TRIPS + each * max(evaluation.runs.values(), default=1)

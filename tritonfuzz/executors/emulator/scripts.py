@@ -26,8 +26,9 @@ from ...semantics.schedules import MOST_RESIDENT
 from ...stacks import Code, Replay, ScriptResult, Stack, Target, run_script
 from ...stacks.process import Message
 from ..compiled.evaluated import evaluate_launch
+from ..compiled.trips import most_trips
 from ..failure import EMULATOR, IR, Identity, Symptom
-from .launching import kernel_launch, loaded, most_trips
+from .launching import kernel_launch, loaded
 from .parameters import DescriptorAttributes, descriptor_parameters, packed
 from .repairs import repaired
 

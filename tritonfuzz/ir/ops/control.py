@@ -24,7 +24,9 @@ def loop(scope: IrScope, op: IrOperation, *operands: IrValue) -> tuple[IrValue, 
     (start, end, step), carried = (uniform(read(x)) for x in operands[:3]), operands[3:]
     if step <= 0 and start < end:
         raise IrFault("a loop's step is not positive")
-    for index in range(start, end, step) if start < end else ():
+    for trips, index in enumerate(range(start, end, step) if start < end else ()):
+        if trips >= scope.launch.most_trips:
+            raise IrFault("a loop makes far more trips than any in the source")
         variable = held_as(np.asarray(index % 2**64, np.uint64), op.operand_types[0].dtype)
         carried = scope.run(op.regions[0], (variable, *carried))
     return carried
