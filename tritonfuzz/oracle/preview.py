@@ -62,7 +62,11 @@ class Preview:
 def can_preview(head: Oracle) -> bool:
     """With another ptxas, the two are known to differ below the TTGIR."""
     assert head.base
-    ours, theirs = head.profile, head.base.profile
-    with_ttgir = ours.backends_with_ttgir & theirs.backends_with_ttgir
-    is_same_ptxas = ours.versions.get("ptxas") == theirs.versions.get("ptxas")
-    return is_same_ptxas and all(target.backend in with_ttgir for target in ours.targets)
+    with_ttgir = head.profile.backends_with_ttgir & head.base.profile.backends_with_ttgir
+    return shares_ptxas(head) and all(target.backend in with_ttgir for target in head.profile.targets)
+
+
+def shares_ptxas(head: Oracle) -> bool:
+    """Whether the base has the head's version of ptxas."""
+    assert head.base
+    return head.profile.versions.get("ptxas") == head.base.profile.versions.get("ptxas")

@@ -17,7 +17,7 @@ from ...lines import Line
 from ...mutations import Variant
 from ...oracle import DrawnInputs, Policy
 from ...oracle.comparison import DIFFERING, DIFFERING_BELOW, IDENTICAL, Compared, run_on_both
-from ...oracle.preview import Preview, can_preview
+from ...oracle.preview import Preview, can_preview, shares_ptxas
 from .coverage import code_features
 from .reached_lines import RunnerLines
 
@@ -70,8 +70,8 @@ class Screen:
         assert context.profile.base
         self._head, self._lines = context.oracle, context.state(RunnerLines)
         self._can_preview = can_preview(context.oracle)
-        ptxas = {each.versions.get("ptxas") for each in (context.profile, context.profile.base)}
-        self._launched_share = 0 if not context.profile.device else _LAUNCHED_ANYWAY if len(ptxas) == 1 else 1
+        launched_share = _LAUNCHED_ANYWAY if shares_ptxas(context.oracle) else 1
+        self._launched_share = launched_share if context.profile.device else 0
         self._lowered: set[str] = set()
         """The features of the TTGIR that has been chosen for lowering."""
         self._novelties: deque[tuple[float, int]] = deque(maxlen=_RECENT)
