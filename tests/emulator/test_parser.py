@@ -162,3 +162,20 @@ def test_an_instruction_is_located_in_the_kernel_and_not_in_the_library():
     assert places[2].instruction == "bar.sync 2;"
     assert text.split("\n")[places[1].line - 1].strip() == "bar.sync 1;"
     assert locate(program, 0).source_line is None
+
+
+def test_every_instruction_of_inline_assembly_has_the_place_of_its_first():
+    text = module(
+        """// begin inline asm
+        .loc 1 12 4
+        bar.sync 0;
+        .loc 1 13 4
+        bar.sync 1;
+        // end inline asm
+        bar.sync 2;
+        .loc 1 13 8
+        bar.sync 3;"""
+    )
+    program = parse(text + '.file 1 "/a/kernel.py"\n')
+    places = [locate(program, pc) for pc, each in enumerate(program.code) if each.opcode == "bar.sync"]
+    assert [place.position for place in places] == [(12, 4), (12, 4), (12, 4), (13, 8)]

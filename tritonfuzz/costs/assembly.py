@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+from ..emulator.location import without_drifting_places
 from ..stacks import Code
 
 FRAME = rb"(?s)\x04\x11\x08\x00.\x00\x00\x00(....)"
@@ -90,7 +91,7 @@ def read_assembly(text: str) -> Assembly:
             blocks[-1].successors.append(label)
         blocks.append(Block(label))
 
-    for row in text.partition("\t.section\t.debug")[0].splitlines():
+    for row in without_drifting_places(text.partition("\t.section\t.debug")[0].splitlines()):
         if row.startswith(("\t.loc\t", "\t.loc ")):
             _, number, place, *_ = row.split()
             line = int(place) if number == file else 0

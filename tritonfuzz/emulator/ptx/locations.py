@@ -2,7 +2,7 @@
 
 import re
 
-from ..location import Location, is_in_tritons_library
+from ..location import Location, is_in_tritons_library, without_drifting_places
 from .parser import PtxProgram
 
 _LOC = re.compile(r"\s*\.loc\s+(\d+)\s+(\d+)\s+(\d+)(?:.*\binlined_at\s+(\d+)\s+(\d+))?")
@@ -20,7 +20,7 @@ def locate(program: PtxProgram, pc: int) -> Location:
     library_names = {paths[index].rpartition("/")[2] for index in library}
     # Where the nearest line information leads only into the library, the one before it is the best guess.
     position = None
-    for line in reversed(lines[:number]):
+    for line in reversed(list(without_drifting_places(lines[:number]))):
         if match := _LOC.match(line):
             position = position or (int(match[2]), int(match[3]))
             callers = [int(at) for file, at in _INLINED_AT.findall(line) if file not in library_names]
