@@ -3,33 +3,15 @@
 import numpy as np
 
 from ...case import Array
-from ...semantics import Unknown
 from ..evaluator import IrScope, meaning
 from ..local_memory import LocalView
 from ..syntax import IrOperation
-from .nvidia import init_barrier, phases_of, wait
-
-__all__ = ["phases_of", "warps_of"]
+from .nvidia import init_barrier, phases_of, wait, warps_of
 
 _LANES = 32
 
 meaning("amdg.init_barrier")(init_barrier)
 meaning("amdg.wait_barrier")(wait)
-
-
-def warps_of(scope: IrScope, op: IrOperation) -> int:
-    """How many warps run the operation: those of its partition, or else the kernel's."""
-    launch = scope.launch
-    if launch.turns:
-        operations = list(launch.module.kernel.walk())
-        if op not in operations:
-            raise Unknown("an arrival at an mbarrier in a function that a partition calls")
-        for split in (each for each in operations if each.name == "ttg.warp_specialize"):
-            regions = split.regions[1][0].operations[-1].regions
-            for region, warps in zip(regions, split.integers("partitionNumWarps"), strict=True):
-                if any(op in each.walk() for block in region for each in block.operations):
-                    return warps
-    return launch.module.root.integer("ttg.num-warps")
 
 
 @meaning("amdg.arrive_barrier")

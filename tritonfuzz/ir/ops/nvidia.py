@@ -20,6 +20,7 @@ from .local import sliced
 
 _SCRATCH_BASE = 0x7E00_0000_0000
 _PADDED_FP4 = 14
+_LANES = 32
 
 meaning(
     "ttng.fence_async_shared ttng.tensormap_fenceproxy_acquire ttng.async_tma_store_wait ttng.inval_barrier "
@@ -42,6 +43,21 @@ def phases_of(scope: IrScope, barrier: LocalView) -> BarrierPhases:
     if _key(barrier) not in scope.launch.barriers:
         raise Unknown("an mbarrier that no operation has initialised")
     return scope.launch.barriers[_key(barrier)]
+
+
+def warps_of(scope: IrScope, op: IrOperation) -> int:
+    """How many warps run the operation: those of its partition, or else the kernel's."""
+    launch = scope.launch
+    if launch.turns:
+        operations = list(launch.module.kernel.walk())
+        if op not in operations:
+            raise Unknown("an arrival at an mbarrier in a function that a partition calls")
+        for split in (each for each in operations if each.name == "ttg.warp_specialize"):
+            regions = split.regions[1][0].operations[-1].regions
+            for region, warps in zip(regions, split.integers("partitionNumWarps"), strict=True):
+                if any(op in each.walk() for block in region for each in block.operations):
+                    return warps
+    return launch.module.root.integer("ttg.num-warps")
 
 
 def _predicate(operands: Sequence[IrValue]) -> bool:
@@ -70,7 +86,7 @@ def arrive(scope: IrScope, op: IrOperation, barrier: LocalView, *rest: IrValue) 
 def arrive_after_copies(scope: IrScope, op: IrOperation, barrier: LocalView) -> None:
     """Unless it is told not to, each thread first adds the arrival that it then makes."""
     if op.flag("noIncrement"):
-        raise Unknown("an arrival from each thread")
+        phases_of(scope, barrier).update(arrivals=_LANES * warps_of(scope, op))
 
 
 @meaning("ttng.wait_barrier")

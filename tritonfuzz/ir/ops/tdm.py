@@ -13,7 +13,7 @@ from ..syntax import IrOperation
 from ..values import IrValue
 from .control import no_effect
 from .descriptors import DescribedBlock
-from .lds_barriers import phases_of, warps_of
+from .nvidia import phases_of, warps_of
 
 meaning("amdg.async_tdm_wait amdg.async_tdm_intrinsic_wait", tokens=False)(no_effect)
 
