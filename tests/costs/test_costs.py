@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from tests.costs.slow_cases import MATMUL, copy, matmul, ones, output, transpose
-from tritonfuzz.case import Case, Launch, Program, Scalar, dtypes
+from tritonfuzz.case import Buffer, Case, Launch, Program, Scalar, dtypes
 from tritonfuzz.costs import Compiled, Side
 from tritonfuzz.costs.assembly import read_assembly, spilled_bytes
 from tritonfuzz.costs.causes import CAUSES
@@ -127,6 +127,25 @@ def test_only_strides_that_the_ir_shows_are_evident(side):
 
     assert strides("tl.trans(t[:, None] + t[None, :] * n)") == (None, 1)
     assert strides("rows * tl.load(one)") == (None, None)
+
+
+def test_a_layout_that_happens_to_suit_loaded_offsets_makes_no_gap(side):
+    def gathering(offsets):
+        plain = copy(64, "at", Buffer("table", dtypes.int32, (64, 64), data=offsets // 4))
+        source = plain.program.text.replace("    tile =", "    at = tl.load(table + rows)\n    tile =")
+        return side(replace(plain, program=Program.parse(source)))
+
+    lucky, unlucky = sorted(map(gathering, (ROWS, ROWS.T)), key=lambda each: each.costs.read_sectors)
+    assert uncoalesced(unlucky.compiled, unlucky.usage) and not uncoalesced(lucky.compiled, lucky.usage)
+    assert gap_between(unlucky, lucky) is None
+
+
+def test_a_gather_of_whole_rows_leaves_their_direction_to_the_compiler(side):
+    compiled = side(
+        copy(64, "tl.load(one + t)[:, None] + t[None, :]", ones("one", (64,), dtypes.int32))
+    ).compiled
+    gather = next(each for each in compiled.module.accesses if each.kind == "load" and len(each.shape) == 2)
+    assert [compiled.strides.is_up_to_the_data(gather, axis) for axis in (0, 1)] == [True, False]
 
 
 @pytest.mark.parametrize(("step", "strides"), [("32", (32, 1)), ("t[:, None] * n", (None, 1))])

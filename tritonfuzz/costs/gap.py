@@ -77,7 +77,12 @@ def _directions(compiled: Compiled) -> set[tuple[str, tuple[int, ...], int]]:
 
 
 def gap_between(slow: Side, fast: Side, why: str = "") -> Gap | None:
-    """Returns the gap under the first cause that explains it, however small the gap is."""
+    """Returns the gap under the first cause that explains it, however small the gap is.
+
+    There is none if the fast side's layout only happens to suit offsets that the kernel has loaded.
+    """
+    if _unlucky_accesses(slow) > _unlucky_accesses(fast):
+        return None
     ratio = estimate(slow.costs) / estimate(fast.costs)
     for cause in CAUSES:
         if not cause.matters(slow.costs, fast.costs):
@@ -89,6 +94,12 @@ def gap_between(slow: Side, fast: Side, why: str = "") -> Gap | None:
         elif cause.sign is None or cause.sign.shows(slow.compiled, fast.compiled):
             return Gap(cause, slow, fast, ratio, why)
     return None
+
+
+def _unlucky_accesses(side: Side) -> int:
+    """Counts the uncoalesced accesses whose contiguous axis no compiler could have known."""
+    wasted = uncoalesced(side.compiled, side.usage)
+    return sum(side.compiled.strides.is_up_to_the_data(each.access, each.axis) for each in wasted)
 
 
 def coalescing_gap(side: Side) -> Gap | None:

@@ -6,6 +6,7 @@ The compiler cannot be blamed for missing contiguity that only run-time values b
 from typing import NamedTuple, TypeAlias
 
 from ..ir import IrOperation
+from ..ir.data_flow import DataFlow
 from .ttgir import GlobalAccess, Module
 
 Strides: TypeAlias = tuple[int | None, ...]
@@ -27,6 +28,7 @@ class _StridedValue(NamedTuple):
 
 class StrideTracer:
     def __init__(self, module: Module) -> None:
+        self._module = module
         # Sibling regions reuse the names of values, so an operand is the last value that had its name.
         self._operands: dict[IrOperation, list[_StridedValue | None]] = {}
         latest: dict[str, _StridedValue] = {}
@@ -39,6 +41,15 @@ class StrideTracer:
     def evident_strides(self, access: GlobalAccess) -> Strides:
         self._known.clear()
         return self._operand(access.operation, access.address)
+
+    def is_up_to_the_data(self, access: GlobalAccess, axis: int) -> bool:
+        """Whether a loaded tile decides the step along an axis, and no hint says what it is."""
+        if self.evident_strides(access)[axis] is not None:
+            return False
+        addresses = DataFlow(self._module.ir.kernel).upstream([access.operation.operands[access.address]])
+        makers = [op for op in self._module.ir.kernel.walk() if addresses.intersection(op.results)]
+        is_hinted = any("tt.contiguity" in op.attributes for op in makers)
+        return not is_hinted and any("load" in op.name and op.type.kind == "tensor" for op in makers)
 
     def _operand(self, op: IrOperation, index: int) -> Strides:
         value, rank = self._operands[op][index], len(op.operand_types[index].shape)
