@@ -64,3 +64,11 @@ def test_a_reduction_candidate_that_the_compiler_refuses_is_not_held_against_the
     failure = interpreted(oracle, accepted).failure
     results = [oracle.rerun(failure, oracle.inputs(case)).result for case in (accepted, refused)]
     assert results == [Result.FAILED, Result.UNSUPPORTED]
+
+
+def test_an_operation_that_asks_for_the_driver_is_unsupported_and_no_crash(workers, profile):
+    asking = Altered(
+        workers, "x + n", "x + triton.runtime.driver.active.get_current_target().warp_size * 0 + n"
+    )
+    verdict = interpreted(Oracle(asking, profile), copying(COPY.format("x + n")))
+    assert verdict.result in (Result.UNSUPPORTED, Result.PASSED)  # It passes where a driver answers.

@@ -28,6 +28,8 @@ _NOT_INTERPRETED = re.compile(
     r"|^(?!TypeError: ufunc).*([Uu]nsupported|not supported)"
 )
 """These are the interpreter's own refusals. NumPy's are crashes."""
+_ASKS_THE_DRIVER = re.compile(r"\b0 active drivers|module 'torch' has no attribute")
+"""A check of the target looks for a driver. It finds none, or trips over the worker's stand-in for torch."""
 _SHARE_BESIDE_A_DEVICE, _SHARE_ALONE = TimeShare(0.03, 0.12), TimeShare(0.08, 0.4)
 _PROBED_SLOWDOWN = 4
 
@@ -120,6 +122,8 @@ class InterpreterExecutor(Executor):
     def _unfinished(self, inputs: InputSet, outcome: Outcome) -> Verdict:
         if outcome.status is Status.TIMEOUT:
             return Verdict(Result.SKIPPED, "it ran past its time limit")
+        if _ASKS_THE_DRIVER.search(outcome.message):
+            return Verdict(Result.UNSUPPORTED, "an operation that asks the driver which GPU there is")
         if _NOT_INTERPRETED.search(outcome.message):
             return Verdict(Result.UNSUPPORTED, generalise(outcome.message))
         cause = generalise(outcome.message) if outcome.status is Status.ERROR else ""

@@ -20,6 +20,8 @@ from ...case.syntax import writes
 from ...reference import Analysis, Capabilities, Tensor, analyse, evaluate
 from ...semantics import Primitive, observing, round_to
 
+_PROBE_SCALARS = Scalar("n", 3), Scalar("wide", 2**31), Scalar("scale", 0.1)
+
 
 @dataclass(frozen=True)
 class Use:
@@ -40,7 +42,7 @@ class KnownInterpreterBug:
     probe_body: str
     """The probe's statements.
 
-    They may use `x`, the given values; `i`, their indices; `n = 3` and `scale = 0.1`.
+    They may use `x`, the given values; `i`, their indices; `n = 3`, `wide = 2**31` and `scale = 0.1`.
     """
     given: tuple[DType, tuple[float, ...]]
     result: DType
@@ -55,7 +57,7 @@ class KnownInterpreterBug:
         arguments: list[Argument] = [
             Buffer("x_ptr", dtype, (len(values),), Role.FIXED, data=np.array(values)),
             Buffer("out_ptr", self.result, (len(values),), Role.OUTPUT),
-            *(scalar for scalar in (Scalar("n", 3), Scalar("scale", 0.1)) if scalar.name in used),
+            *(scalar for scalar in _PROBE_SCALARS if scalar.name in used),
         ]
         header = f"@triton.jit\ndef kernel({', '.join(argument.name for argument in arguments)}):\n"
         program = Program.parse(header + textwrap.indent(body, "    "))
@@ -120,6 +122,11 @@ def _range_variable(case: Case, analysis: Analysis) -> bool:
 def _float_argument(case: Case, analysis: Analysis) -> bool:
     names = {name for name, scalar in case.launch.scalars.items() if isinstance(scalar.value, float)}
     return any(_weakly_typed(case, analysis, names, dtypes.float32))
+
+
+def _wide_argument(case: Case, analysis: Analysis) -> bool:
+    wide = (each for each in case.launch.scalars.values() if type(each.value) is int)
+    return any(2**31 <= each.value < 2**32 for each in wide)
 
 
 def _tensor_logic(case: Case, analysis: Analysis) -> bool:
@@ -262,6 +269,14 @@ KNOWN_INTERPRETER_BUGS = (
         (dtypes.float16, (1, 3)),
         dtypes.float32,
         in_syntax=_float_argument,
+    ),
+    KnownInterpreterBug(
+        "wide-argument",
+        "An integer argument from 2**31 up to 2**32 has a 64-bit type and 32 bits of data",
+        _stores("x + (wide >> 1)"),
+        (dtypes.int64, (0, 1)),
+        dtypes.int64,
+        in_syntax=_wide_argument,
     ),
     KnownInterpreterBug(
         "condition-true",
