@@ -8,7 +8,7 @@ import pytest
 
 from tests.known_bugs.kit import case, reads, writes
 from tritonfuzz.case import Program, Role
-from tritonfuzz.executors import Culprit, Effort
+from tritonfuzz.executors import Culprit, Effort, Stage
 from tritonfuzz.executors.diagnosis import generalise
 from tritonfuzz.executors.source_probes import unbound_variable
 from tritonfuzz.oracle import Oracle
@@ -32,6 +32,21 @@ def kernel(out_ptr):
     padded: gl.constexpr = gl.PaddedSharedLayout([[32, 1]], [[1], [2], [4], [8], [16], [32], [64]], [], [128])
     smem = gl.allocate_shared_memory(gl.int32, [128], padded, gl.arange(0, 128, {}))
     gl.store(out_ptr + gl.arange(0, 128), smem.load({}))
+"""
+ASYNCHRONOUS_COPY = """\
+    other = gl.allocate_shared_memory(gl.int32, [128], gl.SwizzledSharedLayout(1, 1, 1, [0]))
+    ampere.async_copy.async_copy_global_to_shared(other, x_ptr + gl.arange(0, 128, four))
+    ampere.async_copy.commit_group()
+    ampere.async_copy.wait_group(0)
+"""
+ARRIVALS = """
+@gluon.jit
+def kernel(out_ptr):
+    bar = gl.allocate_shared_memory(gl.int64, [1], hopper.mbarrier.MBarrierLayout())
+    hopper.mbarrier.init(bar, 128)
+    ampere.async_copy.mbarrier_arrive(bar, increment_count=False)
+    hopper.mbarrier.wait(bar, 0)
+    gl.store(out_ptr, -0.0)
 """
 TICKETS = """
 @triton.jit
@@ -62,17 +77,22 @@ def kernel(x_ptr, out_ptr):
 
 
 @pytest.fixture
-def culprit_of(workers, profile):
+def blame_of(workers, profile):
     if profile.versions["Triton"] != "3.6.0":
         pytest.skip("the bugs are those of Triton 3.6.0")
     oracle = Oracle(workers, profile)
 
-    def culprit(case, target="cuda:90"):
+    def blame(case, target="cuda:90"):
         emulator, inputs = oracle.executor("emulator"), oracle.inputs(case)
         verdict = emulator.execute_alone(emulator.build(case, Target.parse(target)), inputs, Effort())
-        return emulator.locate(verdict.failure, inputs, math.inf).culprit
+        return emulator.locate(verdict.failure, inputs, math.inf)
 
-    return culprit
+    return blame
+
+
+@pytest.fixture
+def culprit_of(blame_of):
+    return lambda case: blame_of(case).culprit
 
 
 def test_a_literal_that_is_stored_as_it_stands_is_blamed_and_not_the_store(culprit_of):
@@ -80,6 +100,10 @@ def test_a_literal_that_is_stored_as_it_stands_is_blamed_and_not_the_store(culpr
         "@gluon.jit\ndef kernel(out_ptr):\n    gl.store(out_ptr, -0.0)", out_ptr=writes("float32", 1)
     )
     assert culprit_of(stored) == Culprit("a float literal", frozenset(["the sign of zero"]))
+
+
+def test_an_arrival_from_each_thread_does_not_keep_the_front_end_from_its_blame(blame_of):
+    assert blame_of(case(ARRIVALS, out_ptr=writes("float32", 1))).stage is Stage.FRONT_END
 
 
 def test_a_reshape_that_a_pass_has_kept_takes_no_blame(culprit_of):
@@ -94,6 +118,13 @@ def test_a_load_and_a_store_that_fault_in_a_padded_buffer_say_so(culprit_of):
     }
     details = frozenset(["an address is misaligned", "padded"])
     assert culprits == {Culprit("a load", details), Culprit("a store", details)}
+
+
+def test_an_asynchronous_copy_that_the_author_wrote_leaves_the_blame_on_the_lowering(blame_of):
+    source = PADDED.format("one", "four").replace("(out_ptr):", "(x_ptr, out_ptr):") + ASYNCHRONOUS_COPY
+    found = blame_of(case(source, x_ptr=reads("int32", 128), out_ptr=writes("int32", 128), num_warps=1))
+    assert "async_copy" in found.ir_before
+    assert (found.stage, found.culprit.operation) == (Stage.LOWERING, "a load")
 
 
 @pytest.mark.parametrize(
@@ -128,6 +159,14 @@ def test_an_unbound_variable_goes_by_where_it_is_assigned_and_not_by_its_name():
     places = ["n and ({} := 2)", "({} := 2) if n else 1", "while ({} := n): pass", "while n: ({} := 2)"]
     assert culprit("x", places[0]) == culprit("s3", places[0])
     assert len({culprit("x", each) for each in places}) == len(places)
+
+
+def test_a_loops_own_variable_goes_by_that_unless_a_scope_hides_an_assignment_to_it():
+    def culprit(statement):
+        program = Program.parse(f"@triton.jit\ndef kernel(n):\n    for x in range(n):\n        {statement}")
+        return unbound_variable("UnboundLocalError: cannot access local variable 'x'", program)[0]
+
+    assert culprit("y = x") == culprit("y = (x := x)") != culprit("y = (x := 2) if n else 1")
 
 
 def test_the_modifiers_of_an_intrinsic_do_not_tell_crashes_apart():

@@ -156,6 +156,23 @@ def test_a_race_across_a_call_is_one_bug_whatever_the_accesses():
     assert not race("a load and a store", within).is_same_bug(race("`cp.async` and a load", within))
 
 
-def test_a_load_and_a_store_are_one_bug_only_in_a_padded_buffer():
+def test_a_load_and_a_store_are_one_bug_in_a_padded_buffer():
     assert wrong("a load", "padded").is_same_bug(wrong("a store", "padded"))
     assert not wrong("a load").is_same_bug(wrong("a store"))
+
+
+def test_a_misaligned_load_and_store_of_global_memory_are_one_bug_under_one_kind_of_layout():
+    def misaligned(access, *details):
+        return wrong(access, "an address is misaligned", *details)
+
+    assert misaligned("a load", "linear layout").is_same_bug(misaligned("a store", "linear layout"))
+    assert not misaligned("a load", "linear layout").is_same_bug(misaligned("a store"))
+    assert not misaligned("a load", "in shared memory").is_same_bug(misaligned("a store", "in shared memory"))
+    assert not misaligned("a load").is_same_bug(misaligned("`cp.async`"))
+
+
+def test_a_new_bug_never_takes_the_id_of_another():
+    key = wrong("tt.scan")
+    second = key.id_apart_from({key.id})
+    assert key.id_apart_from({"wrong-result-00000000"}) == key.id
+    assert len({key.id, second, key.id_apart_from({key.id, second})}) == 3

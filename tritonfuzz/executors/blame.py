@@ -17,6 +17,8 @@ ON_THE_STACK = frozenset(["on the stack"])
 """The details of a culprit that is a function of the compiler's. Several passes may share one."""
 PADDED = "padded"
 """A detail of a fault in a buffer with a padded layout."""
+MISALIGNED, IN_SHARED_MEMORY = "an address is misaligned", "in shared memory"
+"""Details of a fault: what the emulator says of it, and where a plain access makes it."""
 ACROSS_A_CALL = ", across a call"
 """It ends a detail of a race between a callee and its caller."""
 OPTIMISED_FILE, UNOPTIMISED_FILE = "kernel.ll", "unoptimised.ll"

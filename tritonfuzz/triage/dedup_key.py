@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..executors import Blame, Culprit, Failure, Identity, Kind, Stage, Symptom, executor_class
-from ..executors.blame import ACROSS_A_CALL, ON_THE_STACK, PADDED
+from ..executors.blame import ACROSS_A_CALL, IN_SHARED_MEMORY, MISALIGNED, ON_THE_STACK, PADDED
 from ..executors.diagnosis import INVALID_IR, internal_error
 from ..executors.interpreter import LOOP_BOUND
 from ..reference.gluon.names import is_as_in_tl
@@ -129,7 +130,16 @@ class DedupKey:
             return "a call"  # The compiler orders a callee's accesses as a whole, whatever they are.
         if PADDED in self.details:
             return "an access"  # Loads and stores work out a padded buffer's addresses with the same code.
+        if self._is_too_wide:
+            return "an access"  # Global loads and stores ask the same code how wide they may be.
         return self._by_its_code(self.culprit.operation) if self.culprit else ""
+
+    @property
+    def _is_too_wide(self) -> bool:
+        """Whether the lowering has made a plain access to global memory wider than its alignment."""
+        is_plain = bool(self.culprit and self.culprit.operation in ("a load", "a store"))
+        is_global = IN_SHARED_MEMORY not in self.details
+        return self.stage is Stage.LOWERING and is_plain and is_global and MISALIGNED in self.details
 
     def _by_its_code(self, name: str) -> str:
         """Gives one name to operations that share their code at the blamed stage."""
@@ -154,6 +164,17 @@ class DedupKey:
         if self.identity.known_bug:
             return f"interpreter-{self.identity.known_bug}"
         return self.stored_id or f"{self.identity.kind}-{_digest(self.cause)[:8]}"
+
+    def id_apart_from(self, taken: Container[str]) -> str:
+        """Returns an id for a bug that is none of those that have these ids.
+
+        A stored bug keeps its id after it is fixed, or after blame has learnt to tell it from its siblings.
+        A new bug's cause may then hash to that id.
+        """
+        id = self.id
+        while id in taken:
+            id = f"{self.identity.kind}-{_digest(id)[:8]}"
+        return id
 
     def is_same_bug(self, other: DedupKey) -> bool:
         """Compares the keys of two reduced failures."""

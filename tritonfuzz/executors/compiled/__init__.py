@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...case import Language
 from ...emulator.races import Missing
 from ...stacks.pipeline import EMULATED_CODE, Alteration
 from ..blame import Blame, without_folders
@@ -123,12 +124,17 @@ class CompiledCodeExecutor(Executor):
         return find_workarounds(self, failure, inputs, deadline)
 
 
+def _passes_made_asynchronous(ttgir: IrLevel) -> bool:
+    """In Gluon no pass does. The author writes every copy and wait, and the reference has checked them."""
+    return "async" in ttgir.text and ttgir.inputs.case.program.language is not Language.GLUON
+
+
 def _lowering_or_optimiser(
     ttgir: IrLevel, found: WrongOperation | None, unoptimised: AlteredRun, is_llvm_ir: bool
 ) -> tuple[Stage, str]:
     code = emulated_code(unoptimised.build.target)
     if (
-        "async" in ttgir.text
+        _passes_made_asynchronous(ttgir)
         and (found is None or found.uses_local_memory)
         and not (is_llvm_ir and unoptimised.is_right)
     ):

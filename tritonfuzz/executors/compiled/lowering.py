@@ -18,7 +18,16 @@ from ...ir.value_probes import ProbePlan
 from ...reference import compare
 from ...semantics import Unknown
 from ...stacks.pipeline import FRONT_END
-from ..blame import ACROSS_A_CALL, PADDED, POISON, Culprit, WrongValue, type_words
+from ..blame import (
+    ACROSS_A_CALL,
+    IN_SHARED_MEMORY,
+    MISALIGNED,
+    PADDED,
+    POISON,
+    Culprit,
+    WrongValue,
+    type_words,
+)
 from ..build import Build
 from ..diagnosis import generalise
 from ..failure import IR, Failure, RaceReport, Result
@@ -33,6 +42,7 @@ _USUAL_LAYOUTS = {"blocked", "dot_op"}
 """The lowering has code of its own for each other kind. A dot's accumulator tells what its operands are."""
 _WITHIN_A_THREAD = {"ttg.fp4_to_fp", "tt.join", "tt.split"}
 """These are not elementwise, yet need no other thread's elements."""
+_GLOBAL_ACCESSES = {"a load": "tt.load", "a store": "tt.store"}
 _TO_NEAREST = 1
 _TRANSPOSING_LOAD = re.compile(r"ds\.(read|load)\.tr\d*")
 """AMD's lowering picks it by rules of its own, apart from those for other loads."""
@@ -141,7 +151,9 @@ def faulting_operation(failure: Failure, ttgir: IrLevel | None = None) -> WrongO
     if ttgir and may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module):
         details.add(PADDED)
     elif is_plain_access(at) and names_shared_memory(at):
-        details.add("in shared memory")
+        details.add(IN_SHARED_MEMORY)
+    elif ttgir and MISALIGNED in details and failure.case.program.language is Language.GLUON:
+        details |= _layouts_of_global_accesses(at, ttgir.module)
     if _TRANSPOSING_LOAD.fullmatch(opcode_of(at)):
         details.add("transposing")
     culprit = Culprit(access_of(at), frozenset(details))
@@ -150,16 +162,28 @@ def faulting_operation(failure: Failure, ttgir: IrLevel | None = None) -> WrongO
     )
 
 
-def _uses_padded_buffer(location: Location, module: IrModule) -> bool:
-    """It goes by the line, since LLVM may give an access the column of a neighbour."""
+def _operations_on_the_line(location: Location, module: IrModule) -> list[IrOperation]:
+    """A fault goes by its line alone, since LLVM may give an access the column of a neighbour."""
     line = location.position and location.position[0]
+    return [
+        op for op in module.root.walk() if any(place.line == line for place in module.source(op.location)[:1])
+    ]
+
+
+def _uses_padded_buffer(location: Location, module: IrModule) -> bool:
     return any(
         "padded_shared" in module.written_out(each.encoding)
-        for op in module.root.walk()
-        if any(place.line == line for place in module.source(op.location)[:1])
+        for op in _operations_on_the_line(location, module)
         for each in (*op.operand_types, *op.result_types)
         if each.kind == "memdesc"
     )
+
+
+def _layouts_of_global_accesses(location: Location, module: IrModule) -> set[str]:
+    """Each kind of layout works out in its own way how many elements one instruction may take."""
+    name = _GLOBAL_ACCESSES.get(access_of(location))
+    accesses = (op for op in _operations_on_the_line(location, module) if op.name == name)
+    return {f"{kind} layout" for op in accesses for kind in _chosen_layouts(op, module)}
 
 
 def poisoning_operation(failure: Failure, ttgir: IrLevel | None) -> WrongOperation:

@@ -15,7 +15,7 @@ from ..blame import Culprit, WrongValue, type_words
 from ..inputs import InputSet
 from .probers import Probed, SourceProbe
 
-_PLAIN, _BY_WALRUS = "that is assigned plainly", "that `:=` assigns"
+_PLAIN, _BY_WALRUS, _LOOPS_OWN = "that is assigned plainly", "that `:=` assigns", "that is a loop's own"
 _UNBOUND = re.compile(r"UnboundLocalError: .*?variable '(\w+)'")
 _SYMBOLS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"}
 _SYMBOLS |= {ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^"}
@@ -74,11 +74,7 @@ def _roving_pointer(node: ast.AST, inputs: InputSet) -> ast.Name | None:
     call, kernel = inputs.analysis.calls.get(site_of(node)), inputs.case.program.kernel
     address = call.arguments.get("pointer") if call and call.name == "load" else None
     for name in (each for each in walk(address) if isinstance(each, ast.Name)) if address else ():
-        if (
-            (tile := inputs.analysis.tile(name))
-            and tile.dtype.is_pointer
-            and _binding(name.id, kernel) != _PLAIN
-        ):
+        if (tile := inputs.analysis.tile(name)) and tile.dtype.is_pointer and _bindings(name.id, kernel):
             return name
     return None
 
@@ -117,10 +113,16 @@ def unbound_variable(message: str, program: Program) -> tuple[Culprit, WrongValu
 
 
 def _variable(name: str, program: Program) -> Culprit:
-    """Each construct that opens a scope has code of its own to bring out what `:=` assigns within it."""
-    way = _binding(name, program.kernel)
+    """Each construct that opens a scope has code of its own to bring out what `:=` assigns within it.
+
+    Outside those, `:=` is one more assignment, which matters less than that the variable is a loop's own.
+    """
+    ways = _bindings(name, program.kernel)
+    way = ways[0] if ways else _PLAIN
     binders = [n for n in walk(program.kernel) if isinstance(n, ast.NamedExpr) and n.target.id == name]
     places = {_scope_of(each, program) for each in binders if way == _BY_WALRUS} - {""}
+    if way == _BY_WALRUS and not places and _LOOPS_OWN in ways:
+        way = _LOOPS_OWN
     return Culprit("a variable", frozenset({f"{way} in {place}" for place in places} or {way}))
 
 
@@ -134,14 +136,14 @@ def _scope_of(node: ast.expr, program: Program) -> str:
     return ""
 
 
-def _binding(name: str, kernel: ast.FunctionDef) -> str:
-    """Names the least plain way in which the kernel gives a variable its value."""
+def _bindings(name: str, kernel: ast.FunctionDef) -> list[str]:
+    """Names the ways other than a plain assignment in which a variable gets values, the least plain first."""
     nodes = list(ast.walk(kernel))
     ways: dict[str, Sequence[ast.AST]] = {
         "that a comprehension also binds": [n.target for n in nodes if isinstance(n, ast.comprehension)],
         _BY_WALRUS: [n.target for n in nodes if isinstance(n, ast.NamedExpr)],
-        "that is a loop's own": [n.target for n in nodes if isinstance(n, ast.For)],
+        _LOOPS_OWN: [n.target for n in nodes if isinstance(n, ast.For)],
         "that a loop carries": [n for n in nodes if isinstance(n, ast.For | ast.While)],
         "that a branch assigns": [n for n in nodes if isinstance(n, ast.If)],
     }
-    return next((way for way, binders in ways.items() if name in writes(*binders)), _PLAIN)
+    return [way for way, binders in ways.items() if name in writes(*binders)]
