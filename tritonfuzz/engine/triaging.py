@@ -259,7 +259,8 @@ class _Triage:
             if own
             else find([bug for bug in self._context.options.known if bug.key.id != policy.finishes])
         )
-        id = earlier.id if earlier else policy.finishes or (bug.key.id if bug else key.id)
+        shipped = {each.key.id for each in self._context.options.known if each.shipped}
+        id = earlier.id if earlier else policy.finishes or (bug.key.id if bug else key.id_apart_from(shipped))
         finding, known = replace(finding, key=replace(key, stored_id=id)), own or (bug.link if bug else "")
         if bug and bug.shipped and (self._oracle.base or is_back(bug, failure, self._context.profile)):
             finding = replace(finding, is_back=True)
