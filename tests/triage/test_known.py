@@ -12,6 +12,7 @@ from tests.executors.running import compiled
 from tests.known_bugs.cases import KNOWN_BUGS
 from tests.shipped import with_shipped_json
 from tests.stacks.cases import COPY, copying
+from tritonfuzz.case import Program, dtypes
 from tritonfuzz.engine import EngineOptions, TaskResult, TriagePolicy, WorkerContext, triage
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.executors import Effort, Identity, Symptom
@@ -20,6 +21,7 @@ from tritonfuzz.oracle import Oracle
 from tritonfuzz.reduce.problem import Budget
 from tritonfuzz.reference import Capabilities, Unevaluable, analyse, evaluate
 from tritonfuzz.report import filing_command
+from tritonfuzz.stacks import Target
 from tritonfuzz.triage import DedupKey, FailureRecord
 from tritonfuzz.triage.blaming import blame
 from tritonfuzz.triage.features import features_of
@@ -80,6 +82,16 @@ def test_a_bug_is_recognised_though_its_message_has_changed(oracle, found):
     older = replace(found.key, identity=Identity("compile", Symptom.COMPILE_CRASH, "cubin", "other words"))
     bug = KnownBug.of("link", replace(found, key=older))
     assert recognised([bug], oracle, found) is bug
+
+
+def test_a_crash_is_recognised_on_a_gpu_that_refuses_the_known_case(oracle):
+    bug, ampere = shipped("compile-crash-cc89c8b5"), Target.parse("cuda:80")
+    stored = bug.record.variant.case
+    other = replace(stored, program=Program.parse(stored.program.text.replace("float8e4nv", "float8e5")))
+    other = other.with_arguments(replace(stored.launch["out_ptr"], dtype=dtypes.float8e5))
+    assert not compiled(oracle, stored, ampere).failure
+    failure = compiled(oracle, other, ampere).failure
+    assert Recogniser(oracle).find([bug], DedupKey(failure.identity), failure) is bug
 
 
 def test_a_bug_that_the_stack_has_fixed_hides_nothing(oracle, found):

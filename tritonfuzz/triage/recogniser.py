@@ -112,9 +112,18 @@ class Recogniser:
             if verdict.did_not_run and (like.executor, bug.key.identity.executor) == (EMULATOR, IR):
                 like = replace(like, identity=bug.key.identity)
                 verdict = oracle.rerun(like, inputs)
+            if not verdict.failure and _may_show_elsewhere(bug, like):
+                verdict = oracle.rerun(replace(like, target=record.target), inputs, effort)
         except Unevaluable:
             return None
         return verdict.failure if verdict.failure and verdict.failure.executor == like.executor else None
+
+
+def _may_show_elsewhere(bug: KnownBug, like: Failure) -> bool:
+    """One assertion of one pass is one bug on all of a vendor's GPUs, though its case may suit only some."""
+    ours, theirs = like.target, bug.record.target
+    is_sibling = bool(ours and theirs and ours != theirs and ours.backend == theirs.backend)
+    return is_sibling and like.kind is Kind.COMPILE_CRASH and bug.key.decisive
 
 
 def _goes_wrong_alike(known: DedupKey, located: DedupKey) -> bool:
