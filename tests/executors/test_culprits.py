@@ -48,6 +48,14 @@ def kernel(out_ptr):
     hopper.mbarrier.wait(bar, 0)
     gl.store(out_ptr, -0.0)
 """
+STALE = """
+@triton.jit
+def kernel(out_ptr, n):
+    x = 7
+    for x in range(n):
+        pass
+    tl.store(out_ptr, {})
+"""
 TICKETS = """
 @triton.jit
 def ticket(counter, step):
@@ -104,6 +112,12 @@ def test_a_literal_that_is_stored_as_it_stands_is_blamed_and_not_the_store(culpr
 
 def test_an_arrival_from_each_thread_does_not_keep_the_front_end_from_its_blame(blame_of):
     assert blame_of(case(ARRIVALS, out_ptr=writes("float32", 1))).stage is Stage.FRONT_END
+
+
+@pytest.mark.parametrize("use", ["x", "x if n else 1", "[x + k for k in (0, 1)][1]"])
+def test_a_wrong_variable_is_blamed_and_not_the_expression_that_may_read_it(culprit_of, use):
+    stale = case(STALE.format(use), out_ptr=writes("int32", 1), n=3)
+    assert culprit_of(stale) == Culprit("a variable", frozenset(["that is a loop's own"]))
 
 
 def test_a_reshape_that_a_pass_has_kept_takes_no_blame(culprit_of):

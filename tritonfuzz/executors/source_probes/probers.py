@@ -96,7 +96,7 @@ class Prober:
         """Yields the probes of an expression's parts, and then its own."""
         analysis, tile = self._analysis, self._analysis.tile(node)
         dtype = self._literal_type(node)
-        for part in children(node) if not isinstance(node, _OPTIONAL_PARTS) else ():
+        for part in self._outer_variables(node) if isinstance(node, _OPTIONAL_PARTS) else children(node):
             assert isinstance(part, ast.expr)
             if dtype and isinstance(number := analysis.const(part), float):
                 full = expression(
@@ -114,6 +114,16 @@ class Prober:
             same = expression(self._address_probe, OWN=node, WIDE=wide)
             if offset.dtype not in (dtypes.int32, dtypes.int64):
                 yield from self._probe(Probed.ADDRESS, node, Tile(dtypes.int32, tile.shape), same)
+
+    def _outer_variables(self, node: ast.expr) -> list[ast.Name]:
+        """Returns the reads of variables that no expression of the statement binds. Those are always safe."""
+        statement = self._case.program.statement_of(site_of(node))
+        binders = (
+            each for each in ast.walk(statement) if isinstance(each, ast.NamedExpr | ast.comprehension)
+        )
+        bound = writes(*(each.target for each in binders))
+        names = (each for each in walk(node) if isinstance(each, ast.Name))
+        return [each for each in names if each.id not in bound and self._analysis.tile(each)]
 
     def _literal_type(self, node: ast.expr) -> DType | None:
         """Returns the type that a float literal gets as an operand. A store converts it only afterwards."""
