@@ -153,3 +153,14 @@ def test_a_counted_loop_that_outlasts_the_limit_on_trips_is_a_fault():
     IrEvaluator(module_of(body), memory, (1, 1, 1), most_trips=50).launch([memory.base])
     with pytest.raises(IrFault, match="trips"):
         IrEvaluator(module_of(body), memory, (1, 1, 1), most_trips=49).launch([memory.base])
+
+
+@pytest.mark.parametrize(
+    ("look", "error"), [("", IrFault), ('%seen = "tt.load"(%out) : (!tt.ptr<i8>) -> i8\n', TooLong)]
+)
+def test_an_endless_while_loop_is_a_fault_unless_it_may_be_waiting(look, error):
+    body = constant("%true", "true", "i1") + f'"scf.while"() ({{\n{look}"scf.condition"(%true) : (i1) -> ()\n'
+    body += '}, {\n"scf.yield"() : () -> ()\n}) : () -> ()'
+    memory = FlatMemory(np.zeros(256, np.uint8))
+    with pytest.raises(error):
+        IrEvaluator(module_of(body), memory, (1, 1, 1), 1000, most_trips=9).launch([memory.base])

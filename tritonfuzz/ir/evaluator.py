@@ -73,7 +73,7 @@ class IrEvaluator:
     programs: Sequence[tuple[int, ...]] | None = None
     """The programs to run, if not all."""
     most_trips: float = math.inf
-    """A counted loop that makes more trips than this is a fault."""
+    """A loop that makes more trips than this is a fault, unless it may be waiting."""
 
     program_id: tuple[int, ...] = (0, 0, 0)
     opaque: set[str] = field(default_factory=set)

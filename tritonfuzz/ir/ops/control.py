@@ -1,5 +1,6 @@
 """Structured control flow, calls, and operations that change no value."""
 
+import re
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,12 @@ from ..errors import IrFault
 from ..evaluator import IrScope, meaning, uniform
 from ..syntax import IrBlock, IrOperation
 from ..values import IrValue, held_as, signed, unsigned
+
+_RUNS_ON = "a loop makes far more trips than any in the source"
+_SEES_NOTHING = re.compile(
+    r"(arith|math|scf|ub)\.|tt\.(store|addptr|splat|broadcast|expand_dims|make_range|get_program_id)$"
+)
+"""The operations whose results depend on no memory."""
 
 
 @meaning("scf.if")
@@ -26,7 +33,7 @@ def loop(scope: IrScope, op: IrOperation, *operands: IrValue) -> tuple[IrValue, 
         raise IrFault("a loop's step is not positive")
     for trips, index in enumerate(range(start, end, step) if start < end else ()):
         if trips >= scope.launch.most_trips:
-            raise IrFault("a loop makes far more trips than any in the source")
+            raise IrFault(_RUNS_ON)
         variable = held_as(np.asarray(index % 2**64, np.uint64), op.operand_types[0].dtype)
         carried = scope.run(op.regions[0], (variable, *carried))
     return carried
@@ -34,12 +41,16 @@ def loop(scope: IrScope, op: IrOperation, *operands: IrValue) -> tuple[IrValue, 
 
 @meaning("scf.while")
 def while_loop(scope: IrScope, op: IrOperation, *carried: IrValue) -> tuple[IrValue, ...]:
+    """A loop that can see what others do may be waiting for them, so its trips have no limit."""
     before, after = op.regions
+    trips = 0
     while True:
         condition, *passed = scope.run(before, carried)
         if not uniform(condition):
             return tuple(passed)
-        carried = scope.run(after, passed)
+        if trips == scope.launch.most_trips and all(_SEES_NOTHING.match(each.name) for each in op.walk()):
+            raise IrFault(_RUNS_ON)
+        carried, trips = scope.run(after, passed), trips + 1
 
 
 @meaning("scf.execute_region")
