@@ -16,6 +16,7 @@ from tritonfuzz.case import Program, dtypes
 from tritonfuzz.engine import EngineOptions, TaskResult, TriagePolicy, WorkerContext, triage
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.executors import Effort, Identity, Symptom
+from tritonfuzz.executors.interpreter.known_bugs import known_interpreter_bug
 from tritonfuzz.mutations import Variant
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.reduce.problem import Budget
@@ -92,6 +93,15 @@ def test_a_crash_is_recognised_on_a_gpu_that_refuses_the_known_case(oracle):
     assert not compiled(oracle, stored, ampere).failure
     failure = compiled(oracle, other, ampere).failure
     assert Recogniser(oracle).find([bug], DedupKey(failure.identity), failure) is bug
+
+
+def test_an_interpreter_bug_is_recognised_though_the_target_refuses_its_case(workers, profile):
+    oracle = Oracle(workers, replace(profile, targets=(Target.parse("cuda:80"),)))
+    cast = known_interpreter_bug("float8-cast")
+    probe = replace(cast, probe_body=cast.probe_body.replace("float8e5", "float8e4nv"))
+    like = oracle.executor("interpreter").probe(probe)
+    assert oracle.rerun(like, oracle.inputs(like.case)).did_not_run
+    assert Recogniser(oracle).finding(KnownBug.of("link", FailureRecord.of(like)), like)
 
 
 def test_a_bug_that_the_stack_has_fixed_hides_nothing(oracle, found):

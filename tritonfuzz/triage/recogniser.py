@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..executors import Effort, Failure, Kind, Stage, Symptom
-from ..executors.failure import EMULATOR, IR
+from ..executors.failure import EMULATOR, INTERPRETER, IR
 from ..mutations import Variant
 from ..oracle import Oracle
 from ..reference import Unevaluable
@@ -112,6 +112,10 @@ class Recogniser:
             if verdict.did_not_run and (like.executor, bug.key.identity.executor) == (EMULATOR, IR):
                 like = replace(like, identity=bug.key.identity)
                 verdict = oracle.rerun(like, inputs)
+            if verdict.did_not_run and like.executor == INTERPRETER:
+                # A rerun asks the present target's front end, which may lack a type that the case has.
+                interpreter = oracle.executor(INTERPRETER)
+                verdict = interpreter.run(interpreter.build(inputs.case, None), [inputs], effort)
             if not verdict.failure and _may_show_elsewhere(bug, like):
                 verdict = oracle.rerun(replace(like, target=record.target), inputs, effort)
         except Unevaluable:
