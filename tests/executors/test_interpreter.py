@@ -3,6 +3,7 @@
 import pytest
 
 from tests.executors.running import Altered, interpreted
+from tests.known_bugs.kit import case, writes
 from tests.stacks.cases import COPY, copying
 from tritonfuzz.case import dtypes
 from tritonfuzz.executors import Kind, Result
@@ -72,3 +73,12 @@ def test_an_operation_that_asks_for_the_driver_is_unsupported_and_no_crash(worke
     )
     verdict = interpreted(Oracle(asking, profile), copying(COPY.format("x + n")))
     assert verdict.result in (Result.UNSUPPORTED, Result.PASSED)  # It passes where a driver answers.
+
+
+@pytest.mark.parametrize(
+    ("later", "bugs"), [("n > 1", []), ("tl.atomic_add(x_ptr, 0) > 0", ["tensor-logic"])]
+)
+def test_logic_on_scalars_is_a_trigger_only_if_it_may_skip_an_effect(capabilities, later, bugs):
+    source = f"@triton.jit\ndef kernel(x_ptr, out_ptr, n):\n    tl.store(out_ptr, n < 0 and {later})"
+    logic = case(source, x_ptr=writes("int32", 1), out_ptr=writes("int32", 1), n=3)
+    assert [bug.name for bug in triggered(logic, capabilities)] == bugs

@@ -214,8 +214,10 @@ def racing_accesses(race: RaceReport, ttgir: IrLevel | None) -> Culprit:
             ours, theirs = (_functions_at(each, ttgir.module) for each in places)
             is_across_call = bool(ours and theirs and not ours & theirs)
     missing = frozenset([f"for want of {race.race.missing}"])
-    if first and first is second:
-        return Culprit(first.name, missing)
+    if ttgir and first and first is second:
+        is_gluon = ttgir.inputs.case.program.language is Language.GLUON
+        layouts = _chosen_layouts(first, ttgir.module) if is_gluon else ()
+        return Culprit(first.name, missing | {f"{each} layout" for each in layouts})
     where = f"in {race.race.memory}" + (ACROSS_A_CALL if is_across_call else "")
     return Culprit(" and ".join(sorted(set(map(access_of, places)))), missing | {where})
 

@@ -135,7 +135,18 @@ def _tensor_logic(case: Case, analysis: Analysis) -> bool:
         for node in case.program.nodes
         if isinstance(node, ast.BoolOp) or (isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not))
     )
-    return any((tile := analysis.tile(node)) and tile.shape for node in logic)
+    return any(
+        (tile := analysis.tile(node)) and (tile.shape or _may_skip_an_effect(node, case)) for node in logic
+    )
+
+
+def _may_skip_an_effect(node: ast.expr, case: Case) -> bool:
+    """On scalars, truthiness gives the right value, but Python then leaves the later operands out."""
+    later = node.values[1:] if isinstance(node, ast.BoolOp) else []
+    called = (
+        ast.unparse(each.func) for part in later for each in ast.walk(part) if isinstance(each, ast.Call)
+    )
+    return any(name in case.program.functions or "atomic" in name for name in called)
 
 
 def _stores(expression: str) -> str:
