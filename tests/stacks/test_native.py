@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tritonfuzz.stacks.native import read_stack
+from tritonfuzz.stacks.native import read_addresses, read_stack
 from tritonfuzz.stacks.worker import native
 
 pytestmark = pytest.mark.skipif(not (shutil.which("g++") and shutil.which("addr2line")), reason="needs g++")
@@ -71,6 +71,15 @@ def test_a_stripped_library_gives_no_stack(library, tmp_path):
     subprocess.run(["strip", library, "-o", stripped], check=True)
     assert died(stripped, 0, tmp_path / "stack") == signal.SIGSEGV
     assert read_stack(tmp_path / "stack") == ()
+
+
+def test_the_addresses_in_a_stripped_library_still_tell_two_crashes_apart(library, tmp_path):
+    stripped, seen = tmp_path / "libtriton.so", []
+    subprocess.run(["strip", library, "-o", stripped], check=True)
+    for number, fault in enumerate([0, 0, 2]):
+        assert died(stripped, fault, tmp_path / str(number)) == signal.SIGSEGV
+        seen.append(read_addresses(tmp_path / str(number)))
+    assert seen[0] == seen[1] != seen[2]
 
 
 def test_no_addr2line_gives_no_stack(library, tmp_path, monkeypatch):

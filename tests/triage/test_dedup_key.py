@@ -176,3 +176,12 @@ def test_a_new_bug_never_takes_the_id_of_another():
     second = key.id_apart_from({key.id})
     assert key.id_apart_from({"wrong-result-00000000"}) == key.id
     assert len({key.id, second, key.id_apart_from({key.id, second})}) == 3
+
+
+def test_crashes_at_the_same_addresses_are_one_bug_until_the_key_is_stored():
+    ours = replace(crash(HEADER, "tl.dot"), addresses=(16, 32))
+    theirs, elsewhere = (replace(crash(HEADER, "tl.sum"), addresses=each) for each in [(16, 32), (16, 48)])
+    assert ours.explains(theirs) and ours.is_same_bug(theirs)
+    assert not ours.may_explain(elsewhere) and not ours.is_same_bug(elsewhere)
+    assert not ours.may_explain(replace(crash("another message"), addresses=(16, 32)))
+    assert not DedupKey.load(ours.dump()).is_same_bug(theirs) and ours.id == crash(HEADER, "tl.dot").id

@@ -64,9 +64,13 @@ class Leads:
 
     def must_wait(self, entry: str, busy: Iterable[str]) -> bool:
         """Whether a reduction that is under way may well explain it."""
-        if entry not in self._located or not (ours := self._located[entry][0]).culprit:
+        if entry not in self._located:
             return False
-        return any(self._located[id][0].first_wrong == ours.first_wrong for id in busy if id in self._located)
+        ours, others = self._located[entry][0], (self._located[id][0] for id in busy if id in self._located)
+        return any(
+            theirs.first_wrong == ours.first_wrong if ours.culprit else theirs.crashes_alike(ours)
+            for theirs in others
+        )
 
     def familiarity(self, entry: str) -> Familiarity:
         if entry not in self._located:

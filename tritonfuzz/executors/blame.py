@@ -89,6 +89,8 @@ class Blame:
     stack: tuple[Frame, ...] = ()
     """Where the compiler was when it crashed, or when a hang was stopped."""
     listings: tuple[Listing, ...] = ()
+    addresses: tuple[int, ...] = ()
+    """Where it crashed, if its stack has no names, as in a stripped library."""
 
     @property
     def place(self) -> str:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 _SECONDS = 30
 _MOST_FOREIGN, _MOST_OWN = 4, 10
+_IDENTIFYING_ADDRESSES = 6
+"""The innermost few may all be in LLVM's or MLIR's code, which many bugs share."""
 _LIBRARY = re.compile(r"/libtriton[^/]*$")
 _C_LIBRARY = re.compile(r"/lib(c|pthread)[.-][^/]*$")
 _FOREIGN = re.compile(r"/include/(llvm|mlir|c\+\+|pybind11|nanobind)|llvm-project/|/nanobind/|\.inc$")
@@ -42,6 +44,12 @@ def read_stack(file: Path) -> tuple[Frame, ...]:
     that Triton needs.
     """
     return _frames(tuple(_places(file.read_text(errors="replace")))) if file.exists() else ()
+
+
+def read_addresses(file: Path) -> tuple[int, ...]:
+    """Returns the offsets of the innermost frames in Triton's library. They hold for this build alone."""
+    places = _places(file.read_text(errors="replace")) if file.exists() else ()
+    return tuple(offset for _, offset in itertools.islice(places, _IDENTIFYING_ADDRESSES))
 
 
 @lru_cache(maxsize=64)

@@ -43,6 +43,8 @@ class DedupKey:
 
     Its operations then only make the bug visible. It is None for other failures, and where not stored.
     """
+    addresses: tuple[int, ...] = field(default=(), compare=False)
+    """As in `Blame`. They change with every build, so they are never stored and are no part of the cause."""
 
     @classmethod
     def of_unreduced(cls, failure: Failure) -> DedupKey:
@@ -51,7 +53,9 @@ class DedupKey:
 
     @classmethod
     def of_blamed(cls, failure: Failure, blame: Blame, features: frozenset[str]) -> DedupKey:
-        key = cls(failure.identity, features, blame.place, blame.stage, blame.culprit)
+        key = cls(
+            failure.identity, features, blame.place, blame.stage, blame.culprit, addresses=blame.addresses
+        )
         return replace(key, constructs=constructs(failure.case)) if key._needs_constructs else key
 
     @property
@@ -178,7 +182,12 @@ class DedupKey:
 
     def is_same_bug(self, other: DedupKey) -> bool:
         """Compares the keys of two reduced failures."""
-        return self.is_current and other.is_current and self.cause == other.cause
+        is_comparable = self.is_current and other.is_current
+        return (is_comparable and self.cause == other.cause) or self.crashes_alike(other)
+
+    def crashes_alike(self, other: DedupKey) -> bool:
+        """Whether both have crashed in this run with one message, at the same addresses."""
+        return bool(self.addresses) and (self.addresses, self.identity) == (other.addresses, other.identity)
 
     def explains(self, unreduced: DedupKey) -> bool:
         """Whether a failure shows, as it is, that it is this finding's bug."""
@@ -186,6 +195,8 @@ class DedupKey:
             return self.identity.known_bug == unreduced.identity.known_bug
         if self.decisive:
             return self.identity == unreduced.identity
+        if self.crashes_alike(unreduced):
+            return True
         is_named = bool(self.culprit and self.culprit.operation)
         return is_named and self.may_explain(unreduced) and self.details == unreduced.details
 
@@ -195,7 +206,7 @@ class DedupKey:
     def may_explain(self, unreduced: DedupKey) -> bool:
         """Whether the same operation goes wrong first. Only a reduction tells if its other details matter."""
         if not (self.culprit and unreduced.culprit and self.is_at_the_place_of(unreduced)):
-            return False
+            return self.crashes_alike(unreduced)
         return self.operation == unreduced.operation and self.details <= unreduced.details
 
     def dump(self) -> dict[str, Any]:

@@ -78,11 +78,14 @@ class Recogniser:
         file = self._answers / hashlib.sha256(question).hexdigest()[:32]
         if not file.exists():
             key = self._blamed_again(bug, like)
+            answer = key and {"key": key.dump(), "addresses": key.addresses}
             self._answers.mkdir(exist_ok=True)
             # Two runners may answer at once, so each stages a file of its own.
-            (staged := self._answers / secrets.token_hex(8)).write_text(json.dumps(key and key.dump()))
+            (staged := self._answers / secrets.token_hex(8)).write_text(json.dumps(answer))
             staged.replace(file)
-        return (stored := json.loads(file.read_bytes())) and DedupKey.load(stored)
+        if not (stored := json.loads(file.read_bytes())):
+            return None
+        return replace(DedupKey.load(stored["key"]), addresses=tuple(stored["addresses"]))
 
     def _blamed_again(self, bug: KnownBug, like: Failure) -> DedupKey | None:
         oracle = self._oracle
@@ -134,7 +137,7 @@ def _goes_wrong_alike(known: DedupKey, located: DedupKey) -> bool:
     ours, theirs = located.identity, known.identity
     if theirs.kind is not ours.kind and not (theirs.is_miscompile and ours.is_miscompile):
         return False
-    if located.decisive:
+    if located.decisive or located.addresses:
         return (ours.place, ours.cause) == (theirs.place, theirs.cause)
     if not located.culprit or ours.kind is Kind.SLOW_CODE:
         return False

@@ -19,7 +19,7 @@ from ...triage.records import load_stored
 from .plan import Plan
 from .variants import pack
 
-MOST_SHARE = 0.03
+MOST_SHARE = 0.015
 MOST_USES = 24
 """The neighbours that one finding gets, over all runs in the folder."""
 _USES_IF_KNOWN = 2

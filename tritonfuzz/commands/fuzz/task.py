@@ -26,7 +26,7 @@ from .screening import Agreement, Screen
 from .variants import MOST_STATEMENTS, Drawn, Guide, draw, limited_to, pack
 
 _ASSEMBLED_SHARE = 0.15
-_AUDIT_SHARE = 0.01
+_AUDIT_SHARE = 0.005
 _AUDIT_BATCH_SECONDS = 12
 """JAX takes seconds to start and holds hundreds of megabytes, so it works in batches, once one is earned."""
 
@@ -177,13 +177,15 @@ class _RunnerState:
         self._auditing = earned > (0 if self._auditing else _AUDIT_BATCH_SECONDS)
         if not self._auditing:
             return False
+        spent = self._cross_check.cpu_seconds
         try:
             self._cross_check.jax(variant.case)
             self._cross_check.seed(variant.base)
         except ConnectionError:
             return False  # JAX was killed, which must not cost the variant its verdicts.
         finally:
-            self._audit_seconds += time.time() - now
+            # JAX compiles on several cores at once.
+            self._audit_seconds += max(time.time() - now, self._cross_check.cpu_seconds - spent)
         return True
 
 

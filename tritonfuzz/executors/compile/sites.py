@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from ...stacks.native import Frame, read_stack
+from ...stacks.native import Frame, read_addresses, read_stack
 from ...stacks.pipeline import Alteration
 from ..blame import ON_THE_STACK, Blame, Culprit
 from ..build import Build, Toolchain
@@ -24,9 +24,15 @@ _MOST_SAMPLES = 4
 
 def stack_of(failure: Failure, toolchain: Toolchain, seconds: float | None = None) -> tuple[Frame, ...]:
     """Returns the C++ stack of a crash, or of a hang after so many seconds. An orderly error has none."""
+    return _frames_and_addresses(failure, toolchain, seconds)[0]
+
+
+def _frames_and_addresses(
+    failure: Failure, toolchain: Toolchain, seconds: float | None = None
+) -> tuple[tuple[Frame, ...], tuple[int, ...]]:
     assert failure.target
     if failure.identity.place == "cubin":  # ptxas is another program.
-        return ()
+        return (), ()
     for _ in range(1 if seconds is None else _MOST_SAMPLES):
         with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
             file = Path(folder, "stack")
@@ -36,14 +42,15 @@ def stack_of(failure: Failure, toolchain: Toolchain, seconds: float | None = Non
             if not (again := build.verdict.failure):
                 break
             if again.symptom is failure.symptom:
-                return read_stack(file)
-    return ()
+                return read_stack(file), read_addresses(file)
+    return (), ()
 
 
 def with_site(blame: Blame, failure: Failure, toolchain: Toolchain) -> Blame:
     """Adds what tells a crash from others with the same message, if anything does."""
-    stack = stack_of(failure, toolchain)
-    return replace(blame, stack=stack, culprit=crash_culprit(failure, stack))
+    stack, addresses = _frames_and_addresses(failure, toolchain)
+    culprit = crash_culprit(failure, stack)
+    return replace(blame, stack=stack, culprit=culprit, addresses=() if culprit else addresses)
 
 
 def crash_culprit(failure: Failure, stack: tuple[Frame, ...]) -> Culprit | None:
