@@ -164,3 +164,22 @@ def test_an_endless_while_loop_is_a_fault_unless_it_may_be_waiting(look, error):
     memory = FlatMemory(np.zeros(256, np.uint8))
     with pytest.raises(error):
         IrEvaluator(module_of(body), memory, (1, 1, 1), 1000, most_trips=9).launch([memory.base])
+
+
+def test_the_counter_of_a_loop_wraps_in_its_type_unless_it_is_compared_as_unsigned():
+    def counters(attributes):
+        body = constant("%start", 100, "i8") + constant("%end", 127, "i8") + constant("%step", 57, "i8")
+        body += f'"scf.for"(%start, %end, %step){attributes} ({{\n^bb0(%i: i8):\n'
+        body += '%seen = "arith.addi"(%i, %i) : (i8, i8) -> i8\n"scf.yield"() : () -> ()\n'
+        seen, memory = [], FlatMemory(np.zeros(256, np.uint8))
+
+        def observe(op, operands, results):
+            if op.name == "arith.addi":
+                seen.append(int(operands[0]))
+
+        module = module_of(body + "}) : (i8, i8, i8) -> ()")
+        IrEvaluator(module, memory, (1, 1, 1), 10_000, observe).launch([memory.base])
+        return seen
+
+    assert counters("")[:3] == [100, -99, -42]
+    assert counters(" <{unsignedCmp}>") == [100]

@@ -27,15 +27,18 @@ def branch(scope: IrScope, op: IrOperation, condition: Array) -> tuple[IrValue, 
 
 @meaning("scf.for")
 def loop(scope: IrScope, op: IrOperation, *operands: IrValue) -> tuple[IrValue, ...]:
+    """The counter wraps in its type, as it does once lowered, so a step past the type's end is no way out."""
     read = unsigned if op.flag("unsignedCmp") else signed
-    (start, end, step), carried = (uniform(read(x)) for x in operands[:3]), operands[3:]
-    if step <= 0 and start < end:
+    (index, end, step), carried = (uniform(read(x)) for x in operands[:3]), operands[3:]
+    if step <= 0 and index < end:
         raise IrFault("a loop's step is not positive")
-    for trips, index in enumerate(range(start, end, step) if start < end else ()):
+    variable, trips = operands[0], 0
+    while index < end:
         if trips >= scope.launch.most_trips:
             raise IrFault(_RUNS_ON)
-        variable = held_as(np.asarray(index % 2**64, np.uint64), op.operand_types[0].dtype)
-        carried = scope.run(op.regions[0], (variable, *carried))
+        carried, trips = scope.run(op.regions[0], (variable, *carried)), trips + 1
+        variable = held_as(np.asarray((index + step) % 2**64, np.uint64), op.operand_types[0].dtype)
+        index = uniform(read(variable))
     return carried
 
 
