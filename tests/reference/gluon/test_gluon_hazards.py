@@ -6,6 +6,7 @@ import pytest
 from tests.reference.gluon.gluon_kernels import X, edited, gives, gluon, is_invalid, result_of
 from tests.reference.kernels import output, updated
 from tritonfuzz.reference import Capabilities, evaluate
+from tritonfuzz.semantics import Unknown
 
 HALVES = (X % 5 - 2).astype(np.float16)
 PRODUCT = HALVES.astype(float) @ HALVES.astype(float)
@@ -319,3 +320,26 @@ def test_a_wait_for_the_earlier_launch_holds_back_only_its_own_partition(
 )
 def test_a_phase_that_depends_on_the_schedule_is_a_race(first, second, reason):
     assert is_invalid(BOTH, reason, TWO.format(first, second))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("tile.store(x)", "result = tile.load(REGISTERS)"),
+        ("tile.store(x)", "result = tile.gather(row + 0 * column, 0)"),
+        ("tile.store(x)", "result = tile.atomic_scatter_add(x, row + 0 * column, 0)"),
+        ("tile.scatter(x, row + 0 * column, 0)", "result = tile.load(REGISTERS)"),
+        ("tile.store(x)\ngl.barrier(cluster=True)\nresult = tile.load(REGISTERS)", "tile.store(-x)"),
+    ],
+)
+def test_in_a_cluster_only_its_barrier_orders_the_accesses_to_one_buffer(first, second):
+    cluster = {"options": {"num_ctas": 2}}
+    assert gives(f"{first}\ngl.barrier(cluster=True)\n{second}", X, **cluster)
+    assert gives(f"{first}\n{second}", X)
+    with pytest.raises(Unknown, match="no cluster barrier"):
+        result_of(f"{first}\ngl.barrier()\n{second}", **cluster)
+
+
+def test_a_store_that_a_cluster_repeats_needs_no_barrier_between_its_turns():
+    body = "for step in range(2):\n    tile.store(x)\ngl.barrier(cluster=True)\nresult = tile.load(REGISTERS)"
+    assert gives(body, X, options={"num_ctas": 2})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -116,9 +116,11 @@ class Cta:
             self._must_end.append(event)
         return event
 
-    def do(self, what: str) -> Event:
+    def do(self, what: str, sharing: Hashable | None = None) -> Event:
         """A new event that is over when the partition goes on."""
         event = self.start(what)
+        if self.count > 1:
+            event = replace(event, sharing=sharing)
         self.partition.known = event.end
         return event
 

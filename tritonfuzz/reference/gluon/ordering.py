@@ -8,6 +8,7 @@ knows of the earlier ones that it conflicts with.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +50,8 @@ class Event:
     """Whether it writes into the shared memory of other CTAs too."""
     stage: int | None = None
     """The number of its stage in a warp pipeline, where some warps run one stage behind the others."""
+    sharing: Hashable | None = None
+    """For an ordinary access to a cluster's shared memory, it stands for which CTA reaches which cell."""
 
     @property
     def end(self) -> KnownEvents:
@@ -60,6 +63,16 @@ def race(reason: str, earlier: Event | None = None) -> Invalid:
     error = Invalid(reason, Mistake.RACE)
     error.other = earlier.by if earlier else None
     return error
+
+
+def _may_cross_ctas(earlier: Event, later: Event) -> bool:
+    """Triton orders the accesses to one buffer only within a CTA, and leaves the cluster to the author.
+
+    Whether two of them reach a cell from different CTAs depends on layouts, which tensors do not carry here.
+    """
+    if earlier.sharing is None or later.sharing is None or earlier.sharing == later.sharing:
+        return False
+    return not earlier.bit & later.after.everywhere
 
 
 @dataclass
@@ -96,6 +109,8 @@ class AccessHistory:
             elif earlier.stage is not None and event.stage == earlier.stage + 1 and (use.cells & mask).any():
                 # The two stages run at once, in different warps. Only the layouts say whether those meet.
                 raise Unknown(f"neighbouring stages of a warp pipeline may race on {self._name}")
+            elif _may_cross_ctas(earlier, event) and (use.cells & mask).any():
+                raise Unknown(f"the CTAs may race on {self._name}, with no cluster barrier between accesses")
             else:
                 continue
             if (use.cells & mask).any():

@@ -116,7 +116,7 @@ def keep_alive(run: KernelRun, self: SharedView) -> None:
 @builtin("shared_memory_descriptor.gather")
 def gather(run: KernelRun, self: SharedView, indices: KernelValue, axis: int) -> Tensor:
     cells = self.picked(run, block(indices), axis)
-    return replace(self, cells=cells).load(run)
+    return replace(self, cells=cells, is_picked=True).load(run)
 
 
 def scattered(
@@ -144,7 +144,7 @@ def scatter(run: KernelRun, self: SharedView, values: KernelValue, indices: Kern
     bits = flat.values.view(f"u{flat.values.itemsize}")
     error = np.zeros(places.size)
     np.maximum.at(error, group, flat.full_bound + undefined_where(bits != bits[first][group]))
-    replace(self, cells=places).store(run, Tensor(self.dtype, flat.values[first], error))
+    replace(self, cells=places, is_picked=True).store(run, Tensor(self.dtype, flat.values[first], error))
 
 
 def _register_atomic(kind: str) -> None:
@@ -162,7 +162,7 @@ def _register_atomic(kind: str) -> None:
         if run.analysing:
             return values  # type: ignore[no-any-return]
         places, at = np.unique(cells, return_inverse=True)
-        touched = replace(self, cells=places)
+        touched = replace(self, cells=places, is_picked=True)
         old, new = _updated(run, kind, settled(touched.load(run)), at.reshape(cells.shape), active, values)
         touched.store(run, new)
         return old

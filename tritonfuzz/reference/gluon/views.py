@@ -78,6 +78,8 @@ class MemoryView(Composite):
     """Whether it may leave gaps in memory."""
     fault: str = ""
     """How it lies outside its allocation. That is harmless while every use of it is predicated off."""
+    is_picked: bool = False
+    """Whether its cells are those that the indices of a gather or a scatter reach."""
 
     @classmethod
     def allocate(
@@ -155,7 +157,7 @@ class MemoryView(Composite):
         if run.analysing:
             return self.stand_in()
         cta = Cta.of(run)
-        value = self.read(cta, event := cta.do("a load"))
+        value = self.read(cta, event := cta.do("a load", self._sharing(run)))
         cta.loaded[value] = event
         return value
 
@@ -163,7 +165,13 @@ class MemoryView(Composite):
         self.fits(value)
         if happens(run, pred):
             cta = Cta.of(run)
-            self.write(cta, value, cta.do("a store"))
+            self.write(cta, value, cta.do("a store", self._sharing(run)))
+
+    def _sharing(self, run: KernelRun) -> Hashable | None:
+        """An operation divides a view among the CTAs in the same way each time, unless indices pick it."""
+        if self.SPACE != SHARED:
+            return None
+        return (run.site, run.steps) if self.is_picked else run.site
 
     def moved(self, move: Callable[[Array], Array]) -> Self:
         """A view with other axes, whose layout Triton infers."""
