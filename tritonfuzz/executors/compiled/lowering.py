@@ -46,6 +46,8 @@ _GLOBAL_ACCESSES = {"a load": "tt.load", "a store": "tt.store"}
 _TO_NEAREST = 1
 _TRANSPOSING_LOAD = re.compile(r"ds\.(read|load)\.tr\d*")
 """AMD's lowering picks it by rules of its own, apart from those for other loads."""
+_ILLEGAL_INSTRUCTION = re.compile(r"\b(an illegal|is illegal for)\b")
+"""Faults of an instruction that the hardware never takes, whatever was awaited and wherever buffers lie."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class WrongOperation:
     culprit: Culprit
     value: WrongValue
     uses_local_memory: bool
-    """Whether it touches shared or tensor memory, which asynchronous operations fill."""
+    """Whether it depends on shared or tensor memory, which asynchronous operations fill."""
     position: tuple[int, int] | None = None
     """The line and the column that its instructions have in their line information."""
 
@@ -157,9 +159,8 @@ def faulting_operation(failure: Failure, ttgir: IrLevel | None = None) -> WrongO
     if _TRANSPOSING_LOAD.fullmatch(opcode_of(at)):
         details.add("transposing")
     culprit = Culprit(access_of(at), frozenset(details))
-    return WrongOperation(
-        culprit, WrongValue(culprit.operation, _line_at(at, failure)), may_use_local_memory(at)
-    )
+    uses_memory = may_use_local_memory(at) and not _ILLEGAL_INSTRUCTION.search(generalise(failure.message))
+    return WrongOperation(culprit, WrongValue(culprit.operation, _line_at(at, failure)), uses_memory)
 
 
 def _operations_on_the_line(location: Location, module: IrModule) -> list[IrOperation]:
