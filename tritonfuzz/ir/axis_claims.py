@@ -5,8 +5,8 @@ the module gets a *probe* after each tensor of integers or pointers: a load from
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,8 @@ _PRINTED = re.compile(
     r"contiguity = \[(.*?)\], divisibility = \[(.*?)\], constancy = \[(.*?)\]"
 )
 _HINTS = ("tt.constancy", "tt.contiguity", "tt.divisibility")
+_SHOWN = 8
+_WIDENING = ("arith.extsi", "arith.extui", "tt.addptr")
 _OFFSETS = """{name}_zero = arith.constant 0 : i64
 {name}_null = tt.int_to_ptr {name}_zero \
 {{tt.divisibility = dense<1073741824> : tensor<1xi32>}} : i64 -> !tt.ptr<i8>
@@ -54,6 +56,8 @@ class FalseClaim:
     property: str
     what: str
     """The claim and the elements that refute it, as a clause."""
+    is_of_wrap: bool = False
+    """Whether it is false only because a narrower operand has wrapped before it was widened."""
 
 
 def _probed(module: IrModule) -> Iterator[tuple[IrOperation, int]]:
@@ -109,7 +113,19 @@ class ClaimCheck:
         for number, x in enumerate(results):
             claim = None if op in self.refuted else self.claims.get((op, number))
             if claim and (false := refutation(claim, x, op.result_types[number])):
-                self.refuted[op] = false
+                is_of_wrap = false.property == "contiguity" and _holds_unwidened(claim, op, x)
+                self.refuted[op] = replace(false, is_of_wrap=is_of_wrap)
+
+
+def _holds_unwidened(claim: AxisClaim, op: IrOperation, x: Array) -> bool:
+    """Whether the runs are consecutive in as many bits as the integer that the operation widens has."""
+    if op.name not in _WIDENING:
+        return False
+    narrow = op.operand_types[-1].scalar.dtype
+    step = op.type.pointee.dtype.numpy.itemsize if op.type.scalar.kind == "ptr" else 1
+    ones = (1,) * x.ndim
+    runs = AxisClaim(claim.contiguity, ones, ones)
+    return refutation(runs, (x // step).astype(narrow.numpy), op.operand_types[-1]) is None
 
 
 def refutation(claim: AxisClaim, x: Array, type: IrType) -> FalseClaim | None:
@@ -129,11 +145,16 @@ def refutation(claim: AxisClaim, x: Array, type: IrType) -> FalseClaim | None:
             ("constancy", claim.constancy, equal, equal != equal[:, :1]),
         ):
             if wrong.any():
-                run = runs[wrong.any(1).argmax()]
-                shown = ", ".join(map(hex if step > 1 else str, run[:8].tolist())) + (
-                    ", ..." if len(run) > 8 else ""
-                )
+                row = wrong.any(1).argmax()
+                shown = _around(runs[row], int(wrong[row].argmax()), hex if step > 1 else str)
                 return FalseClaim(
                     name, f"a {name} of {numbers[axis]} along axis {axis}, but a run there is [{shown}]"
                 )
     return None
+
+
+def _around(run: Array, wrong: int, show: Callable[[int], str]) -> str:
+    """Shows a few elements of a run, among them the first that refutes the claim."""
+    start = 0 if wrong < _SHOWN else wrong - _SHOWN // 2
+    before, after = (["..."] if is_cut else [] for is_cut in (start > 0, start + _SHOWN < len(run)))
+    return ", ".join([*before, *map(show, run[start : start + _SHOWN].tolist()), *after])

@@ -12,6 +12,8 @@ from .levels import IrLevel
 
 _SAME_RULE = {"tt.addptr": "arith.addi"}
 """The analysis treats an offset from a pointer as it does any other sum."""
+_WRAPPED = "an integer that wraps"
+"""The analysis forgets that an integer may have wrapped, whichever operation widens it afterwards."""
 
 
 def blame_axis_analysis(ttgir: IrLevel, still_fails: Callable[[str], bool]) -> Blame | None:
@@ -31,6 +33,7 @@ def blame_axis_analysis(ttgir: IrLevel, still_fails: Callable[[str], bool]) -> B
         "Evaluating the IR gives the expected values, but the axis analysis (AxisInfo.cpp), on which the "
         f"lowering relies, is wrong about {described(op, module, case)}. It claims {claim.what}."
     )
-    culprit = Culprit(_SAME_RULE.get(op.name, op.name), frozenset([claim.property]))
+    rule = _WRAPPED if claim.is_of_wrap else _SAME_RULE.get(op.name, op.name)
+    culprit = Culprit(rule, frozenset([claim.property]))
     value = WrongValue(op.name, source_line(op, module, case))
     return Blame(Stage.AXIS_ANALYSIS, "", how, ttgir.text, culprit=culprit, wrong_value=value)
