@@ -57,3 +57,16 @@ def test_the_operations_of_an_unreduced_kernel_are_left_out():
 def test_a_title_is_one_short_line_that_names_the_pass(message, cause):
     worded = of_crash(message, "tl.associative_scan", "tl.make_tensor_descriptor", "a loop", cause=cause)
     assert len(worded) <= MOST_CHARACTERS and worded.startswith(PASS) and "\n" not in worded
+
+
+def test_a_long_message_is_not_cut_within_its_brackets():
+    shapes = "the tile [8, 256] is too large for a layout with block size [16, 128], or so it seems"
+    assert of_crash(shapes) == f"{PASS} fails: the tile is too large for a layout with block size"
+    types = "cannot join tensor<4, 8>, since " + "it is large and " * 5
+    assert of_crash(types) == f"{PASS} fails: cannot join tensor<4, 8>"
+
+
+def test_an_exception_with_no_message_leaves_no_colon():
+    identity = Identity("interpreter", Symptom.FAULT, "crash", "OverflowError:")
+    failure = Failure(identity, CASE, None, message="OverflowError:")
+    assert title(DedupKey(identity), failure, True) == "The interpreter fails: OverflowError"

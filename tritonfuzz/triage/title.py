@@ -16,12 +16,15 @@ from .dedup_key import DedupKey
 from .features import ARITHMETIC
 
 MOST_CHARACTERS = 90
+_GLUON = "Gluon: "
 _MOST_FEATURES = 3
 _LEAST_TELLING = 10
 """A shorter message, such as `false`, says nothing."""
 _ASSERTION = re.compile(r"(\S+): Assertion `(.*)' failed")
 _EXPLAINED = re.compile(r'"([^"]{8,})"')
-_AFTER_THE_FIRST_CLAUSE = re.compile(r"( \(|[.,:;] | that ).*")
+_FIRST_CLAUSE = re.compile(r"(?:(?! \(|[.,:;] | that )(?:\[[^]]*]|<[^>]*>|\([^)]*\)|\{[^}]*}|.))*")
+"""A comma within brackets, as in a shape or a type, ends no clause."""
+_WITHIN_BRACKETS = re.compile(r" \[[^]]*]")
 _OPERATION = re.compile(r"'(\w+\.[\w.]+)'")
 _QUOTED_NAME = re.compile(r"`(\w+\.[\w.]+)`")
 """A name with a dot is plainly code, and needs no backticks."""
@@ -44,9 +47,10 @@ def title(key: DedupKey, failure: Failure, is_reduced: bool) -> str:
     features = sorted(key.constructs or key.features - {ARITHMETIC}) if is_reduced else []
     # Control flow says least, so it is left out first.
     kernel = joined(sorted(features, key=lambda each: each.startswith("a "))[:_MOST_FEATURES])
-    prefix = "Gluon: " if failure.case.program.language is Language.GLUON else ""
+    prefix = _GLUON if failure.case.program.language is Language.GLUON else ""
     plain = (_QUOTED_NAME.sub(r"\1", each) for each in _wordings(key, failure, kernel))
-    wordings = [prefix + " ".join(each.split()) for each in plain]
+    # An exception may have no message to follow its colon.
+    wordings = [prefix + " ".join(each.split()).removesuffix(":") for each in plain]
     fitting = (each for each in wordings if len(each) <= MOST_CHARACTERS)
     return next(fitting, textwrap.shorten(wordings[-1], MOST_CHARACTERS, placeholder="..."))
 
@@ -97,9 +101,10 @@ def _of_crash(key: DedupKey, failure: Failure, kernel: str) -> Iterator[str]:
     else:
         does, said = ("fails", message) if key.identity.cause else ("crashes", "")
     said = said.rstrip(".!")
-    clause = said if source else _AFTER_THE_FIRST_CLAUSE.sub("", said)
+    clause = said if source else _first_clause(said)
     named = _OPERATION.search(said)
-    tellings = [words for words in (said, clause) if len(words) >= _LEAST_TELLING]
+    shorter = clause if source else _WITHIN_BRACKETS.sub("", clause)
+    tellings = [words for words in (said, clause, shorter) if len(words) >= _LEAST_TELLING]
     for words in tellings:
         yield from (f"{place} {verb}{_with(kernel)}: {words}" for verb in (does, does.split(" an ")[0]))
     alone = [f"{place} {does.split(' an ')[0]}: {words}" for words in tellings]
@@ -112,7 +117,13 @@ def _of_crash(key: DedupKey, failure: Failure, kernel: str) -> Iterator[str]:
     if kernel:
         yield f"{place} {does}{_with(kernel)}"
     yield from alone
+    if alone and not (named or source):
+        yield textwrap.shorten(alone[-1], MOST_CHARACTERS - len(_GLUON), placeholder="...")
     yield f"{place} {does}" + (f" on {named[1]}" if named else f" in {source}" if source else "")
+
+
+def _first_clause(message: str) -> str:
+    return found[0] if (found := _FIRST_CLAUSE.match(message)) else message
 
 
 def _of_miscompile(key: DedupKey, failure: Failure, kernel: str) -> Iterator[str]:
