@@ -82,3 +82,12 @@ def test_interpreter_ignores_compile_options(wrong, workers, profile):
 
 def test_nothing_is_tried_after_the_deadline(wrong, workers, profile):
     assert settings(wrong, Recording(workers, profile), seconds=-1) == {}
+
+
+@pytest.mark.parametrize(
+    ("symptom", "is_listed"), [(Symptom.COMPILE_CRASH, False), (Symptom.FAULT, True), (Symptom.RACE, True)]
+)
+def test_a_setting_that_meets_another_kind_of_bug_is_left_out(workers, profile, wrong, symptom, is_listed):
+    oracle, other = Oracle(workers, profile), replace(wrong, identity=Identity("device", symptom))
+    oracle.executor("device").rerun = lambda *arguments: Verdict.failed(other)
+    assert ("num_warps=8" in settings(wrong, oracle)) is is_listed
