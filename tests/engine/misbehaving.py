@@ -3,13 +3,16 @@
 import os
 import signal
 import threading
+from dataclasses import dataclass
 
 from tritonfuzz.commands.check.examine import LaunchTask
 from tritonfuzz.commands.fuzz.task import VariantTask
+from tritonfuzz.engine import Task
 from tritonfuzz.engine.triage_task import TriageTask
 
 BEGUN = "ENDLESS_TRIAGE_BEGUN"
 """The variable that names a file for `EndlessTriage` to create."""
+_LEAKED = []
 
 
 class EndlessTriage(TriageTask):
@@ -41,3 +44,17 @@ class LaunchByName(LaunchTask):
                 os.kill(os.getpid(), signal.SIGKILL)
             case _:
                 super().check(work)
+
+
+@dataclass(frozen=True)
+class Leaking(Task):
+    """Its product is its runner's process id."""
+
+    size: int
+
+    def __str__(self):
+        return "a leak"
+
+    def run(self, context, result):
+        _LEAKED.append(b"x" * self.size)
+        result.product = os.getpid()

@@ -21,13 +21,10 @@ class WorkerContext:
         options: EngineOptions,
         workers: Workers,
         profile: Profile,
-        number: int = 0,
         base_workers: Workers | None = None,
         ask_jax: AskJax | None = None,
     ) -> None:
         self.options, self.profile, self.capabilities = options, profile, profile.capabilities
-        self.number = number
-        """Its place among the contexts of its machine, from 0."""
         base = Oracle(base_workers, profile.base, options.disabled) if base_workers and profile.base else None
         self.oracle = Oracle(workers, profile, options.disabled, base)
         self.cross_check = CrossCheck(self.capabilities, ask_jax)

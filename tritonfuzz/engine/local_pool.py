@@ -31,6 +31,7 @@ from .tasks import Task, TaskResult
 _log = logging.getLogger(__name__)
 
 _FAILED_STARTS_IN_A_ROW = 10
+_RETIRING_SECONDS = 10
 _JOBS_PER_SPARE = 4
 """A runner that waits for the device leaves its core idle, so there are a few more runners than cores."""
 _ZERO_FILLING_BACKENDS = {"cuda", "hip", "xpu"}
@@ -42,7 +43,7 @@ class _RunnerProcess:
         self.connection, theirs = multiprocessing.Pipe()
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload([serve.__module__, *options.preload])
-        arguments = theirs, dict(os.environ), options, cache, number, log_level
+        arguments = theirs, dict(os.environ), options, cache, log_level
         self._process = context.Process(target=serve, args=arguments)
         with theirs:
             self._process.start()
@@ -130,10 +131,7 @@ class LocalPool:
         """Returns a context in this process, with a compiler of its own. It shares the pool's devices."""
         workers, self._probing_workers = self._probing_workers or self._workers(), None
         workers.compiler.start()
-        number = len(self._contexts)
-        self._contexts.append(
-            WorkerContext(self._options, workers, self.profile, number, None, self._jax.ask)
-        )
+        self._contexts.append(WorkerContext(self._options, workers, self.profile, ask_jax=self._jax.ask))
         return self._contexts[-1]
 
     def submit(self, submitted: Submitted) -> None:
@@ -188,6 +186,8 @@ class LocalPool:
             result = self._perform(runner, submitted.task)
             if result is None:
                 self._bury(runner, submitted.task)
+            elif result.is_runners_last:
+                self._retire(runner)
             else:
                 self._idle.put(runner)
             self._results.put(Ended(submitted.ticket, result))
@@ -218,6 +218,15 @@ class LocalPool:
             raise message
         result: TaskResult[Any] = message
         return result
+
+    def _retire(self, runner: _RunnerProcess) -> None:
+        """Waits for the runner to end its workers and itself."""
+        _log.info("A runner has grown, and is replaced.")
+        with suppress(OSError):
+            runner.connection.poll(_RETIRING_SECONDS)
+        with self._starting:
+            if not self._closed:
+                self._runners.pop(runner.number).stop()
 
     def _bury(self, runner: _RunnerProcess, task: Task[Any]) -> None:
         with self._starting:

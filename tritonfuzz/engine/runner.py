@@ -23,6 +23,7 @@ from ..processes import follow_parent
 from ..stacks import Workers
 from .context import WorkerContext
 from .devices import base_workers
+from .memory import MemoryWatch
 from .options import EngineOptions
 from .pool import drained
 from .tasks import Task, TaskResult
@@ -33,7 +34,6 @@ def serve(
     environ: dict[str, str],
     options: EngineOptions,
     cache: Path,
-    number: int,
     log_level: int,
 ) -> None:
     """Receives the stack's profile and says that it is ready, and then receives tasks.
@@ -63,11 +63,10 @@ def serve(
         # Syntax trees are many small objects, and die without the collector's help.
         gc.freeze()
         gc.set_threshold(50_000)
-        context = WorkerContext(
-            options, workers, connection.recv(), number, base, partial(_ask_pool, connection)
-        )
+        context = WorkerContext(options, workers, connection.recv(), base, partial(_ask_pool, connection))
         connection.send("ready")
-        while True:
+        memory, is_last = MemoryWatch(), False
+        while not is_last:
             task = connection.recv()
             try:
                 result = perform(task, context)
@@ -75,8 +74,10 @@ def serve(
                 connection.send(error)
                 continue
             result.device_wait, result.log = device.take_waited(), drained(records, 0)
+            result.is_runners_last = memory.has_outgrown()
             try:
                 message = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+                is_last = result.is_runners_last
             except Exception as error:
                 context.after_delivery.clear()
                 lost: TaskResult[Any] = TaskResult.of_error(error, str(task), task.variant)

@@ -44,6 +44,8 @@ class TaskResult(Generic[Product]):
     broke: bool = False
     """Whether one of those errors ended the task."""
     log: list[logging.LogRecord] = field(default_factory=list)
+    is_runners_last: bool = False
+    """Whether its runner has grown so much that it now ends, and makes way for a new one."""
 
     @classmethod
     def of_error(cls, error: Exception, doing: str, variant: Variant | None = None) -> Self:

@@ -22,6 +22,7 @@ from ...oracle.self_check import SelfCheck
 from ...processes import stopping_on_signals
 from ...report.summary import StackId, Summary, in_listing_order, is_from_check, write_summary
 from ...triage import DedupKey, FindingRecord
+from .audit import Audit
 from .fixes import FIXED, note_fixes
 from .guidance import UNGUIDED, Guidance
 from .indices import Indices
@@ -113,7 +114,7 @@ class _Campaign:
         self._last_stack = store.use_stack(StackId.of_profile(engine.profile))
         self._other_stacks = store.other_stacks()
         self._indices, self._guidance = Indices(plan, store), Guidance(plan, store)
-        self._suppression = Suppression()
+        self._suppression, self._audit = Suppression(), Audit()
         self._queue = FailureQueue(store, [each.name for each in engine.executors])
         self._pacing = Pacing(plan, self._queue, began)
         self.deadline = self._pacing.deadline
@@ -193,7 +194,8 @@ class _Campaign:
         engine, counts = self._engine, self._store.counts
         findings, variants = self._store.findings.values(), counts.get("variants", 0)
         shares = time_shares(engine.executors, engine.profile, findings, variants)
-        return VariantTask(seed, index, guide, shares, self._options, Agreement.of(counts))
+        is_audited = self._audit.takes(index, counts)
+        return VariantTask(seed, index, guide, shares, self._options, Agreement.of(counts), is_audited)
 
     def record(self, task: Task[Any], result: TaskResult[Any]) -> None:
         if isinstance(task, VariantTask):
@@ -210,6 +212,7 @@ class _Campaign:
 
     def _record_variant(self, task: VariantTask, result: TaskResult[Feedback]) -> None:
         self._indices.settle(task.index)
+        self._audit.settle(task.index)
         self._errors.update(result.errors)
         if not result.counts["steered"]:
             self._store.add({"variants": 1})

@@ -11,7 +11,7 @@ from ...engine import Task, TaskResult, WorkerContext
 from ...executors.failure import COMPILE
 from ...lines import Line
 from ...mutations import Variant
-from ...oracle import DrawnInputs, Policy, run_case
+from ...oracle import CrossCheck, DrawnInputs, Policy, run_case
 from ...oracle.comparison import DIFFERING, SCREENED, Compared
 from ...oracle.run_case import CaseResult, Thrift
 from ...oracle.self_check import SelfCheck, quick_self_check
@@ -26,9 +26,6 @@ from .screening import Agreement, Screen
 from .variants import MOST_STATEMENTS, Drawn, Guide, draw, limited_to, pack
 
 _ASSEMBLED_SHARE = 0.15
-_AUDIT_SHARE = 0.005
-_AUDIT_BATCH_SECONDS = 12
-"""JAX takes seconds to start and holds hundreds of megabytes, so it works in batches, once one is earned."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +73,7 @@ class VariantTask(Task[Feedback]):
     """The share of the compile time that each limited executor may take now."""
     options: VariantOptions
     agreement: Agreement = Agreement()  # noqa: RUF009
+    is_audited: bool = False
 
     def __str__(self) -> str:
         return f"seed {self.seed}, variant {self.index}"
@@ -105,7 +103,7 @@ class VariantTask(Task[Feedback]):
                     )
                 ran = compared.head if compared else run_case(drawn.variant, oracle, policy, inputs)
             state.settle_budgets(self.shares)
-            result.counts["audited"] += state.audit(drawn.variant)
+            result.counts["audited"] += self.is_audited and _audit(drawn.variant, context.cross_check)
             self._report(drawn, ran, lines, context, result)
             if compared:
                 self._report_comparison(drawn, compared, context, result)
@@ -155,38 +153,27 @@ class _RunnerState:
     """What a runner keeps from one variant to the next."""
 
     def __init__(self, context: WorkerContext) -> None:
-        self._toolchain, self._jobs = context.oracle.toolchain, context.options.jobs
+        self._toolchain = context.oracle.toolchain
         limited = (each.name for each in context.oracle.executors if each.time_share(context.profile))
-        self.budgets = {name: TimeBudget(self._jobs) for name in limited}
+        self.budgets = {name: TimeBudget(context.options.jobs) for name in limited}
         self.covered: set[str] = set()
-        # One runner audits for its whole machine.
-        self._cross_check = context.cross_check if context.number == 0 else None
-        self._started, self._audit_seconds, self._auditing = time.time(), 0.0, False
 
     def settle_budgets(self, shares: Mapping[str, float]) -> None:
         spent = self._toolchain.cpu_seconds
         for name, budget in self.budgets.items():
             budget.settle(shares[name] * spent[COMPILE], spent[name])
 
-    def audit(self, variant: Variant) -> bool:
-        """Holds the reference to JAX on this variant if the time has been earned, and says if it did."""
-        if self._cross_check is None or has_large_grid(variant.case):
-            return False
-        now = time.time()
-        earned = _AUDIT_SHARE * (now - self._started) * self._jobs - self._audit_seconds
-        self._auditing = earned > (0 if self._auditing else _AUDIT_BATCH_SECONDS)
-        if not self._auditing:
-            return False
-        spent = self._cross_check.cpu_seconds
-        try:
-            self._cross_check.jax(variant.case)
-            self._cross_check.seed(variant.base)
-        except ConnectionError:
-            return False  # JAX was killed, which must not cost the variant its verdicts.
-        finally:
-            # JAX compiles on several cores at once.
-            self._audit_seconds += max(time.time() - now, self._cross_check.cpu_seconds - spent)
-        return True
+
+def _audit(variant: Variant, cross_check: CrossCheck) -> bool:
+    """Holds the reference to JAX on this variant if that is possible, and says whether it did."""
+    if has_large_grid(variant.case):
+        return False
+    try:
+        cross_check.jax(variant.case)
+        cross_check.seed(variant.base)
+    except ConnectionError:
+        return False  # JAX was killed, which must not cost the variant its verdicts.
+    return True
 
 
 class SelfCheckTask(Task[list[SelfCheck]]):
