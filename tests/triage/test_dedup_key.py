@@ -126,6 +126,18 @@ def test_a_pass_that_trusts_an_assumption_too_far_has_a_bug_of_its_own():
     assert ours.is_same_bug(gluons) and not ours.is_same_bug(plain) and not plain.explains(ours)
 
 
+@pytest.mark.parametrize(
+    ("bounds", "n", "is_apart"),
+    [("-2147483647, n", 0, True), ("n - 2, n", 2**31 - 1, True), ("n, 2**63 - 1", 0, True), ("n", 10**6, False)],
+)
+def test_a_pass_that_overflows_a_loops_bound_hides_no_bug_of_ordinary_loops(bounds, n, is_apart):
+    source = f"@triton.jit\ndef k(out, n):\n    for t in range({bounds}):\n        tl.store(out, 1.0)"
+    found = features_of(case(source, out=writes("float32", 1), n=n), Capabilities())
+    extreme, plain = (wrong("", features=each) for each in (found, ["a loop"]))
+    assert extreme.is_same_bug(plain) != is_apart
+    assert wrong(None, features=found).is_same_bug(wrong(None, features=["a loop"]))
+
+
 def test_a_key_that_was_stored_without_its_forms_of_python_is_blamed_again():
     stored = in_the_front_end("x = f(a=1)").dump()
     del stored["constructs"]

@@ -13,7 +13,7 @@ from ..executors.blame import ACROSS_A_CALL, IN_SHARED_MEMORY, MISALIGNED, ON_TH
 from ..executors.diagnosis import INVALID_IR, internal_error
 from ..executors.interpreter import LOOP_BOUND
 from ..reference.gluon.names import is_as_in_tl
-from .features import CONTROL_FLOW, constructs, listed
+from .features import CONTROL_FLOW, EXTREME_BOUND, constructs, listed
 
 _SHARED = re.compile(rf"\S+\.(h|inc): Assertion|{INVALID_IR}|failed to legalize|\w+Error\b|A signal was")
 """Messages of headers, the verifier and Python, which many bugs have in common."""
@@ -106,13 +106,14 @@ class DedupKey:
         """The culprit's details. Where a pass only garbles the IR, the kinds of control flow count too.
 
         Such a pass has a rule for each kind of region, and so a bug for each. What it concludes from an
-        assumption is a rule of its own too.
+        assumption is a rule of its own too, and so is its arithmetic on a loop's bounds, which may overflow.
         """
         if self.culprit is None:
             return frozenset()
         details, flow = self.culprit.details, self.features & CONTROL_FLOW
         if self.identity.is_miscompile and not self.culprit.operation:
-            return details | flow | ({"an assumption"} if self.features & _ASSUMPTIONS else set())
+            assumed = {"an assumption"} if self.features & _ASSUMPTIONS else set()
+            return details | flow | assumed | (self.features & {EXTREME_BOUND})
         return details | flow if self.identity.cause == INVALID_IR else details
 
     @property

@@ -24,6 +24,8 @@ _CONSTRUCTS: dict[type, str] = {
 }
 _LOOP_OPTIONS = ("flatten", "warp_specialize", "loop_unroll_factor")
 ARITHMETIC = "arithmetic"
+EXTREME_BOUND = "a bound at the limit of its type"
+_LIMITS, _NEAR_A_LIMIT = (2**31, 2**32, 2**63, 2**64), 2**16
 
 
 def features(case: Case, analysis: Analysis) -> frozenset[str]:
@@ -40,8 +42,9 @@ def features_of(case: Case, capabilities: Capabilities) -> frozenset[str]:
 
 
 def listed(features: frozenset[str]) -> list[str]:
-    """Returns the features in order. Any kernel may keep some arithmetic, so that counts only alone."""
-    return sorted(features - {ARITHMETIC} or features)
+    """Returns the operations in order. Any kernel may keep some arithmetic, so that counts only alone."""
+    operations = features - {EXTREME_BOUND}
+    return sorted(operations - {ARITHMETIC} or operations)
 
 
 def constructs(case: Case) -> frozenset[str]:
@@ -75,6 +78,15 @@ def _named(operation: str, language: Language) -> str:
     )
 
 
+def _has_extreme_bound(loop: ast.For, case: Case, analysis: Analysis) -> bool:
+    """Whether a constant or an argument in the loop's range is a few steps from overflowing."""
+    parts, scalars = [node for node in ast.walk(loop.iter) if isinstance(node, ast.expr)], case.launch.scalars
+    values = [analysis.const(node) for node in parts if analysis.visited(node)]
+    values += [scalars[node.id].value for node in parts if isinstance(node, ast.Name) and node.id in scalars]
+    sizes = (abs(value) for value in values if isinstance(value, int))
+    return any(abs(size - limit) <= _NEAR_A_LIMIT for size in sizes for limit in _LIMITS)
+
+
 def _features(case: Case, analysis: Analysis) -> Iterator[str]:
     if case.launch.options.get("num_ctas", 1) != 1:
         yield "num_ctas"
@@ -85,6 +97,8 @@ def _features(case: Case, analysis: Analysis) -> Iterator[str]:
     kinds = {layout_kind(node) for node in unusual_layouts(case.program) if analysis.visited(node)}
     yield from kinds - {"BlockedLayout"}
     for node in filter(analysis.visited, case.program.nodes):
+        if isinstance(node, ast.For) and _has_extreme_bound(node, case, analysis):
+            yield EXTREME_BOUND
         if type(node) in _SYNTAX:
             yield _SYNTAX[type(node)]
         elif call := analysis.calls.get(site_of(node)):

@@ -7,6 +7,7 @@ fails on the same stack. So a release that has fixed the bug is held to the fix.
 from __future__ import annotations
 
 import ast
+import operator
 import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from ...reference import Analysis, Capabilities, Tensor, analyse, evaluate
 from ...semantics import Primitive, observing, round_to
 
 _PROBE_SCALARS = Scalar("n", 3), Scalar("wide", 2**31), Scalar("scale", 0.1)
+_GROWING = {ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul}
 
 
 @dataclass(frozen=True)
@@ -111,12 +113,36 @@ def _weakly_typed(case: Case, analysis: Analysis, names: set[str], native: DType
                 break
 
 
+def _outgrows_its_type(case: Case, analysis: Analysis, names: set[str]) -> bool:
+    """Whether arithmetic on these variables and constants wraps, which that on Python's integers does not."""
+
+    def is_plain(node: ast.expr) -> bool:
+        if isinstance(node, ast.BinOp):
+            return is_plain(node.left) and is_plain(node.right)
+        if isinstance(node, ast.UnaryOp):
+            return is_plain(node.operand)
+        return (isinstance(node, ast.Name) and node.id in names) or isinstance(analysis.const(node), int)
+
+    operations = (n for n in case.program.nodes if isinstance(n, ast.BinOp) and type(n.op) in _GROWING)
+    plain = [node for node in operations if analysis.visited(node) and analysis.tile(node) and is_plain(node)]
+    recorded = evaluate(case, analysis.capabilities, record=True).values if plain else {}
+
+    def numbers(node: ast.expr) -> Iterator[Any]:
+        return (x.values.item() if isinstance(x, Tensor) else x for x in recorded.get(site_of(node), ()))
+
+    return any(
+        _GROWING[type(node.op)](left, right) != result
+        for node in plain
+        for left, right, result in zip(numbers(node.left), numbers(node.right), numbers(node), strict=False)
+    )
+
+
 def _range_variable(case: Case, analysis: Analysis) -> bool:
     loops = [node for node in case.program.statements if isinstance(node, ast.For)]
     names = {
         name for loop in loops if "static_range" not in ast.unparse(loop.iter) for name in writes(loop.target)
     }
-    return any(_weakly_typed(case, analysis, names, dtypes.int32))
+    return any(_weakly_typed(case, analysis, names, dtypes.int32)) or _outgrows_its_type(case, analysis, names)
 
 
 def _float_argument(case: Case, analysis: Analysis) -> bool:
@@ -267,7 +293,7 @@ KNOWN_INTERPRETER_BUGS = (
     ),
     KnownInterpreterBug(
         "range-variable",
-        "A `range` variable is a Python int: it floors, and promotes like a literal",
+        "A `range` variable is a Python int: it floors, never wraps, and promotes like a literal",
         f"for k in range(-n, -n + 1):\n    x += k // 2\n{_stores('x')}",
         (dtypes.int32, (0, 1)),
         dtypes.int32,
