@@ -9,9 +9,11 @@ import pytest
 from tritonfuzz.case import dtypes
 from tritonfuzz.case.inputs import Flavour, draw_inputs
 from tritonfuzz.choices import SeededChoices
-from tritonfuzz.generator import RULES, engine
+from tritonfuzz.generator import RULES, Weights, engine
 from tritonfuzz.generator.extremes import edge_numbers, numbers_for_cast
-from tritonfuzz.reference import Capabilities, evaluate
+from tritonfuzz.generator.kernel import KernelBuilder
+from tritonfuzz.generator.swarm import draw_swarm
+from tritonfuzz.reference import Capabilities, analyse, evaluate
 from tritonfuzz.semantics import round_to
 
 INTEGERS = (*dtypes.SIGNED, *dtypes.UNSIGNED)
@@ -63,3 +65,17 @@ def test_special_floats_reach_outputs_and_are_checked_there(monkeypatch):
     elements = np.concatenate([out.values[out.checked].astype(np.float64) for out in outputs])
     assert len(elements) > 0.95 * sum(out.written.sum() for out in outputs)
     assert np.isnan(elements).any() and np.isinf(elements).any() and np.signbit(elements[elements == 0]).any()
+
+
+@pytest.mark.parametrize("name", ["functions.library", "indexing.in_groups"])
+def test_a_rule_knows_the_type_and_shape_of_its_result(name):
+    capabilities, rule = Capabilities(), next(each for each in RULES if each.name == name)
+    for seed in range(300):
+        choices = SeededChoices(seed)
+        k = KernelBuilder(choices, capabilities, draw_swarm(choices, capabilities, Weights()))
+        if (result := rule.write(k)) is None:
+            continue
+        k.assign("result", result)
+        case = k.case()
+        found = analyse(case, capabilities).tile(case.program.kernel.body[-1].value)
+        assert (found.dtype, found.shape) == (result.dtype, result.shape), case.program.text

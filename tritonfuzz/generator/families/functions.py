@@ -83,7 +83,8 @@ def library(k: KernelBuilder) -> TypedExpr:
     x = k.let(moderate(k, numeric_operand(k), 4))
     form, top = k.pick(tuple(_LIBRARY.items()))
     y = positive(k, moderate(k, second_operand(k, x), 4)) if "{y}" in form else x
-    return approximate(f"libdevice.{form.format(x=x.text, y=y.text)}", x, -top, top)
+    like = x if "{x}" in form else y
+    return approximate(f"libdevice.{form.format(x=x.text, y=y.text)}", like, -top, top)
 
 
 @rule(2)

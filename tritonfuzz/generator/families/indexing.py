@@ -169,7 +169,8 @@ def in_groups(k: KernelBuilder) -> TypedExpr | None:
     x = k.let(x, "x")
     if dtype.is_int and k.chance(0.3):
         return _relied_on(k, converted(x, dtypes.int32))
-    return _finished(k, combine(k, k.pick(("+", "*", "maximum")), x, k.pick((x, literal(k, 3, dtype)))))
+    op = k.pick(("+", "*", "maximum"))
+    return _finished(k, combine(k, op, x, k.pick((x, literal(k, 3, dtype, arithmetic=op != "maximum")))))
 
 
 @rule(3)
