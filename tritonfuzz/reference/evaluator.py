@@ -80,7 +80,10 @@ def completed(plan: EvaluationPlan, explain: bool = True) -> Evaluator:
     except Unevaluable as raised:
         error = _explained(plan, raised) if explain and isinstance(raised, UndefinedUse) else raised
         error.locate(plan.case.program)
-        raise error from None
+        try:
+            raise error from None
+        finally:
+            del error  # Its traceback holds this frame, and the cycle would keep the evaluator alive.
 
 
 def _explained(plan: EvaluationPlan, error: UndefinedUse) -> Unevaluable:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import random
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import replace
@@ -131,7 +132,9 @@ class Execution(ABC):
             if not all(0 <= at < n for ids in self._chosen for at, n in zip(ids, self.grid, strict=True)):
                 raise ValueError("a chosen program is outside the grid")
             self.partial = len(self._chosen) < prod(self.grid)
-        self.tracker = OriginTracker(lambda: self.site, enabled)
+        # A cycle would keep all of the launch's arrays until the collector runs, which they do not hasten.
+        execution = weakref.proxy(self)
+        self.tracker = OriginTracker(lambda: execution.site, enabled)
         try:
             with np.errstate(all="ignore"), self.tracker.active():
                 if order:
