@@ -86,9 +86,15 @@ def test_logic_on_scalars_is_a_trigger_only_if_it_may_skip_an_effect(capabilitie
 
 @pytest.mark.parametrize(
     ("start", "offset", "bugs"),
-    [(-(2**31), "t * 32", ["range-variable"]), (2**30, "t + t + t + t", ["range-variable"]), (0, "t * 32", [])],
+    [
+        (-(2**31), "t * 32", ["range-variable"]),
+        (2**30, "t + t + t + t", ["range-variable"]),
+        (0, "t * 32", []),
+    ],
 )
 def test_arithmetic_on_a_range_variable_is_a_trigger_only_if_it_wraps(capabilities, start, offset, bugs):
-    loop = f"for t in range({start}, {start + 1}):\n        tl.store(out_ptr + ({offset}) + tl.arange(0, 2), 1)"
+    loop = (
+        f"for t in range({start}, {start + 1}):\n        tl.store(out_ptr + ({offset}) + tl.arange(0, 2), 1)"
+    )
     looping = case(f"@triton.jit\ndef kernel(out_ptr):\n    {loop}", out_ptr=writes("int32", 2))
     assert [bug.name for bug in triggered(looping, capabilities)] == bugs

@@ -128,7 +128,12 @@ def test_a_pass_that_trusts_an_assumption_too_far_has_a_bug_of_its_own():
 
 @pytest.mark.parametrize(
     ("bounds", "n", "is_apart"),
-    [("-2147483647, n", 0, True), ("n - 2, n", 2**31 - 1, True), ("n, 2**63 - 1", 0, True), ("n", 10**6, False)],
+    [
+        ("-2147483647, n", 0, True),
+        ("n - 2, n", 2**31 - 1, True),
+        ("n, 2**63 - 1", 0, True),
+        ("n", 10**6, False),
+    ],
 )
 def test_a_pass_that_overflows_a_loops_bound_hides_no_bug_of_ordinary_loops(bounds, n, is_apart):
     source = f"@triton.jit\ndef k(out, n):\n    for t in range({bounds}):\n        tl.store(out, 1.0)"

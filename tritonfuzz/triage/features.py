@@ -24,7 +24,7 @@ _CONSTRUCTS: dict[type, str] = {
 }
 _LOOP_OPTIONS = ("flatten", "warp_specialize", "loop_unroll_factor")
 ARITHMETIC = "arithmetic"
-EXTREME_BOUND = "a bound at the limit of its type"
+EXTREME_BOUND = "extreme bounds"
 _LIMITS, _NEAR_A_LIMIT = (2**31, 2**32, 2**63, 2**64), 2**16
 
 

@@ -142,7 +142,9 @@ def _range_variable(case: Case, analysis: Analysis) -> bool:
     names = {
         name for loop in loops if "static_range" not in ast.unparse(loop.iter) for name in writes(loop.target)
     }
-    return any(_weakly_typed(case, analysis, names, dtypes.int32)) or _outgrows_its_type(case, analysis, names)
+    return any(_weakly_typed(case, analysis, names, dtypes.int32)) or _outgrows_its_type(
+        case, analysis, names
+    )
 
 
 def _float_argument(case: Case, analysis: Analysis) -> bool:
