@@ -49,7 +49,7 @@ def main(argv: list[str]) -> int:
     if not names and {"-h", "--help"} & set(options):
         print(__doc__)
         for name, summary in modules.items():
-            print(f"  {name:<12}{summary}")
+            print(f"  {name:<17}{summary}")
         return 0
     status = 0
     for name in names:
