@@ -1,11 +1,15 @@
+import os
 import shutil
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
+import psutil
 import pytest
 
 from tritonfuzz.stacks.native import read_addresses, read_stack
+from tritonfuzz.stacks.symboliser import Symboliser
 from tritonfuzz.stacks.worker import native
 
 pytestmark = pytest.mark.skipif(not (shutil.which("g++") and shutil.which("addr2line")), reason="needs g++")
@@ -47,6 +51,12 @@ def library(tmp_path_factory):
     return tree / "libtriton.so"
 
 
+@pytest.fixture
+def symbolise():
+    with closing(Symboliser()) as symboliser:
+        yield symboliser.look_up
+
+
 def died(library, fault, file):
     command = [sys.executable, "-c", CHILD, native.__file__, file, library, str(fault)]
     return -subprocess.run(command, cwd=file.parent, timeout=60).returncode
@@ -61,16 +71,18 @@ def died(library, fault, file):
         (3, signal.SIGPROF, f"run at {FILE}:16"),
     ],
 )
-def test_the_stack_is_kept_though_the_library_has_its_own_handlers(library, tmp_path, fault, death, top):
+def test_the_stack_is_kept_though_the_library_has_its_own_handlers(
+    library, tmp_path, symbolise, fault, death, top
+):
     assert died(library, fault, tmp_path / "stack") == death
-    assert " < ".join(map(str, read_stack(tmp_path / "stack"))) == top
+    assert " < ".join(map(str, read_stack(tmp_path / "stack", symbolise))) == top
 
 
-def test_a_stripped_library_gives_no_stack(library, tmp_path):
+def test_a_stripped_library_gives_no_stack(library, tmp_path, symbolise):
     stripped = tmp_path / "libtriton.so"
     subprocess.run(["strip", library, "-o", stripped], check=True)
     assert died(stripped, 0, tmp_path / "stack") == signal.SIGSEGV
-    assert read_stack(tmp_path / "stack") == ()
+    assert read_stack(tmp_path / "stack", symbolise) == ()
 
 
 def test_the_addresses_in_a_stripped_library_still_tell_two_crashes_apart(library, tmp_path):
@@ -82,8 +94,24 @@ def test_the_addresses_in_a_stripped_library_still_tell_two_crashes_apart(librar
     assert seen[0] == seen[1] != seen[2]
 
 
-def test_no_addr2line_gives_no_stack(library, tmp_path, monkeypatch):
+def test_no_addr2line_gives_no_stack(library, tmp_path, symbolise, monkeypatch):
     copy = shutil.copy(library, tmp_path)
     assert died(copy, 0, tmp_path / "stack") == signal.SIGSEGV
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert read_stack(tmp_path / "stack") == ()
+    assert read_stack(tmp_path / "stack", symbolise) == ()
+
+
+def test_one_addr2line_serves_every_stack_and_is_replaced_if_it_dies(library, tmp_path, symbolise):
+    def running():
+        return [each for each in psutil.Process().children() if str(library) in each.cmdline()]
+
+    stacks = [tmp_path / "read", tmp_path / "abort"]
+    for fault, file in enumerate(stacks):
+        died(library, fault, file)
+    first = read_stack(stacks[0], symbolise)
+    (process,) = running()
+    assert read_stack(stacks[1], symbolise) != first == read_stack(stacks[0], symbolise)
+    assert running() == [process]
+    process.kill()
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    assert read_stack(stacks[0], symbolise) == first

@@ -1,4 +1,4 @@
-"""The worker pool of one machine: its runner processes, its devices, its JAX and its cache."""
+"""The worker pool of one machine: its runner processes, its cache, and the services that runners share."""
 
 import logging
 import multiprocessing
@@ -20,6 +20,7 @@ from ..errors import CannotRun
 from ..oracle.jax_processes import JaxProcesses, JaxQuestion
 from ..report.summary import StackId
 from ..stacks import Profile, Workers, probe
+from ..stacks.symboliser import Addresses, Symboliser
 from .context import WorkerContext
 from .devices import Devices, base_workers
 from .folder import require_space
@@ -59,7 +60,7 @@ class LocalPool:
     def __init__(self, options: EngineOptions, cache: Path, log_level: int) -> None:
         self._options, self._cache, self._log_level = options, cache, log_level
         self._devices = Devices(options.stack, options.limits, cache, options.base)
-        self._jax = JaxProcesses()
+        self._jax, self._symboliser = JaxProcesses(), Symboliser()
         self._runners: dict[int, _RunnerProcess] = {}
         self._idle: queue.LifoQueue[_RunnerProcess] = queue.LifoQueue()
         self._results: queue.SimpleQueue[Ended | CannotRun] = queue.SimpleQueue()
@@ -117,6 +118,7 @@ class LocalPool:
         self._devices.refuse_calls()
         _all_at_once([*(r.stop for r in self._runners.values()), *(w.close for w in self._devices.workers)])
         self._jax.close()
+        self._symboliser.close()
         for context in self._contexts:
             context.close()
         self._close_probing_workers()
@@ -154,7 +156,13 @@ class LocalPool:
         return ended
 
     def _workers(self) -> Workers:
-        return Workers(self._options.stack, self._options.limits, self._cache, self._devices.call)
+        return Workers(
+            self._options.stack,
+            self._options.limits,
+            self._cache,
+            self._devices.call,
+            self._symboliser.look_up,
+        )
 
     def _close_probing_workers(self) -> None:
         if self._probing_workers:
@@ -212,12 +220,19 @@ class LocalPool:
 
     def _result_from(self, runner: Connection) -> TaskResult[Any]:
         """Serves a runner's requests until it sends its result, which is raised if it is a `CannotRun`."""
-        while isinstance(message := runner.recv(), dict | JaxQuestion):
-            runner.send(self._devices.call(message) if isinstance(message, dict) else self._jax.ask(message))
-        if isinstance(message, CannotRun):
-            raise message
-        result: TaskResult[Any] = message
-        return result
+        while True:
+            match message := runner.recv():
+                case dict():
+                    runner.send(self._devices.call(message))
+                case JaxQuestion():
+                    runner.send(self._jax.ask(message))
+                case Addresses():
+                    runner.send(self._symboliser.look_up(message))
+                case CannotRun():
+                    raise message
+                case _:
+                    result: TaskResult[Any] = message
+                    return result
 
     def _retire(self, runner: _RunnerProcess) -> None:
         """Waits for the runner to end its workers and itself."""

@@ -39,7 +39,7 @@ def serve(
     """Receives the stack's profile and says that it is ready, and then receives tasks.
 
     It answers each with a `TaskResult` or a `CannotRun`. Before that it may send requests for a device,
-    as dictionaries, and questions for JAX.
+    as dictionaries, questions for JAX, and addresses to be named.
     """
     follow_parent()
     os.environ.clear()
@@ -47,10 +47,10 @@ def serve(
     records: queue.SimpleQueue[logging.LogRecord] = queue.SimpleQueue()
     logger.addHandler(QueueHandler(records))
     logger.setLevel(log_level)
-    device = _SharedDevice(connection)
+    device, ask_pool = _SharedDevice(connection), partial(_ask_pool, connection)
     with (
         suppress(EOFError, ConnectionError),
-        Workers(options.stack, options.limits, cache, device.call) as workers,
+        Workers(options.stack, options.limits, cache, device.call, ask_pool) as workers,
         base_workers(options.base, options.limits, cache, device.call)
         if options.base
         else nullcontext() as base,
@@ -63,7 +63,7 @@ def serve(
         # Syntax trees are many small objects, and die without the collector's help.
         gc.freeze()
         gc.set_threshold(50_000)
-        context = WorkerContext(options, workers, connection.recv(), base, partial(_ask_pool, connection))
+        context = WorkerContext(options, workers, connection.recv(), base, ask_pool)
         connection.send("ready")
         memory, is_last = MemoryWatch(), False
         while not is_last:

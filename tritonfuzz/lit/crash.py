@@ -98,7 +98,11 @@ class _Crash:
         with tempfile.TemporaryDirectory(prefix="tritonfuzz-") as folder:
             file = Path(folder, "stack")
             outcome = self._lone.run(module, _CRASH_SECONDS, file)
-            return _top_of(read_stack(file)) if self._failed_in_pass(outcome) else ""
+            return (
+                _top_of(read_stack(file, self._lone.toolchain.workers.symbolise))
+                if self._failed_in_pass(outcome)
+                else ""
+            )
 
 
 def _top_of(stack: tuple[Frame, ...]) -> str:

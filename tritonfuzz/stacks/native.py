@@ -2,13 +2,12 @@
 
 import itertools
 import re
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
-_SECONDS = 30
+from .symboliser import Addresses, Symbolise
+
 _MOST_FOREIGN, _MOST_OWN = 4, 10
 _IDENTIFYING_ADDRESSES = 6
 """The innermost few may all be in LLVM's or MLIR's code, which many bugs share."""
@@ -37,26 +36,22 @@ class Frame:
         return f"{self.function}{file}{line}"
 
 
-def read_stack(file: Path) -> tuple[Frame, ...]:
-    """Returns the frames, innermost first: a few of LLVM's or MLIR's, and then Triton's own.
-
-    There are none if the library is stripped or `addr2line` is missing. That tool comes with the C compiler
-    that Triton needs.
-    """
-    return _frames(tuple(_places(file.read_text(errors="replace")))) if file.exists() else ()
-
-
 def read_addresses(file: Path) -> tuple[int, ...]:
     """Returns the offsets of the innermost frames in Triton's library. They hold for this build alone."""
     places = _places(file.read_text(errors="replace")) if file.exists() else ()
     return tuple(offset for _, offset in itertools.islice(places, _IDENTIFYING_ADDRESSES))
 
 
-@lru_cache(maxsize=64)
-def _frames(stack: tuple[tuple[str, int], ...]) -> tuple[Frame, ...]:
+def read_stack(file: Path, symbolise: Symbolise) -> tuple[Frame, ...]:
+    """Returns the frames, innermost first: a few of LLVM's or MLIR's, and then Triton's own.
+
+    There are none if the library is stripped or `addr2line` is missing. That tool comes with the C compiler
+    that Triton needs.
+    """
+    stack = _places(file.read_text(errors="replace")) if file.exists() else ()
     frames: list[Frame] = []
     for library, places in itertools.groupby(stack, key=lambda place: place[0]):
-        frames += _looked_up(library, [offset for _, offset in places])
+        frames += _frames(symbolise(Addresses(library, tuple(offset for _, offset in places))))
     frames = [frame for frame in frames if frame.file or not _DYING.search(frame.function)]
     foreign = itertools.takewhile(lambda frame: not frame.file, frames)
     own = [frame for frame in frames if frame.file]
@@ -80,16 +75,11 @@ def _places(recorded: str) -> Iterator[tuple[str, int]]:
             first = False
 
 
-def _looked_up(library: str, offsets: list[int]) -> Iterator[Frame]:
-    command = ["addr2line", "--functions", "--inlines", "--demangle", "-e", library, *map(hex, offsets)]
-    try:
-        lines = subprocess.run(command, capture_output=True, text=True, timeout=_SECONDS).stdout.splitlines()
-    except (OSError, subprocess.TimeoutExpired):
-        return
+def _frames(named: list[tuple[str, str]]) -> Iterator[Frame]:
     # In a stripped library addr2line reports the nearest exported symbol, which is the wrong function.
-    if all(place.startswith("??") for place in lines[1::2]):
+    if all(place.startswith("??") for _, place in named):
         return
-    for function, place in zip(lines[::2], lines[1::2], strict=False):
+    for function, place in named:
         path, _, line = place.partition(" (")[0].rpartition(":")
         path = str(Path(path))
         if not _FOREIGN.search(path) and (own := _IN_TREE.search(path)):

@@ -19,6 +19,7 @@ from .pipeline import Alteration, Step
 from .process import Message as Message
 from .process import Worker
 from .stack import Stack, Target
+from .symboliser import Symbolise, Symboliser
 from .worker.cache import mark_seen
 
 
@@ -47,8 +48,14 @@ class Workers:
         limits: Limits | None = None,
         cache: Path | None = None,
         device: Callable[[Message], Message] | None = None,
+        symbolise: Symbolise | None = None,
     ) -> None:
-        """`device` sends requests to a shared device worker, which must use the same `cache`."""
+        """`device` sends requests to a shared device worker, which must use the same `cache`.
+
+        Likewise, `symbolise` reaches a shared `Symboliser`.
+        """
+        self._symboliser = Symboliser()
+        self.symbolise = symbolise or self._symboliser.look_up
         self.stack, self.limits = stack, limits or Limits()
         self._scratch = None if cache else tempfile.TemporaryDirectory(prefix="tritonfuzz-")
         self.cache = Path(self._scratch.name) if self._scratch else Path(str(cache))
@@ -69,6 +76,7 @@ class Workers:
     def __exit__(self, *exception: object) -> None:
         for worker in (self.compiler, self.interpreter, self.device):
             worker.close()
+        self._symboliser.close()
         if self._scratch:
             self._scratch.cleanup()
 

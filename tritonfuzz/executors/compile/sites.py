@@ -42,7 +42,7 @@ def _frames_and_addresses(
             if not (again := build.verdict.failure):
                 break
             if again.symptom is failure.symptom:
-                return read_stack(file), read_addresses(file)
+                return read_stack(file, toolchain.workers.symbolise), read_addresses(file)
     return (), ()
 
 
