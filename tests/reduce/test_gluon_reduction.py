@@ -11,6 +11,7 @@ from tritonfuzz.case import Buffer, Case, Launch, Program, Role, dtypes
 from tritonfuzz.case.dead_code import without_dead_code
 from tritonfuzz.executors import Failure
 from tritonfuzz.neighbours.warps import with_warps
+from tritonfuzz.reduce.passes.layouts import merge_layouts
 from tritonfuzz.reduce.problem import Budget, Problem
 from tritonfuzz.reduce.shrink import shrink_case
 from tritonfuzz.reference import Capabilities, Rejected, analyse
@@ -46,6 +47,25 @@ def test_layouts_conversions_and_shared_memory_go_unless_the_failure_needs_them(
     assert shrink_case(problem)
     assert (problem.errors, problem.others, problem.case.launch.options) == ({}, {}, {})
     assert not re.search(r"Linear|shared|convert_layout|\btl\.", problem.case.program.text)
+
+
+@pytest.mark.parametrize("value", ["gl.max(x, 1)", "gl.sum(x, 1) + 1"])
+def test_the_conversion_of_a_reduction_merges_into_a_layout_that_is_written_nowhere(value):
+    source = f"""
+@gluon.jit
+def kernel(x_ptr, out_ptr):
+    rows: gl.constexpr = gl.BlockedLayout([2, 1], [4, 8], [2, 1], [0, 1])
+    flat: gl.constexpr = gl.BlockedLayout([1], [32], [2], [0])
+    x = gl.full([64, 8], 1.0, gl.float32, rows)
+    gl.store(out_ptr + gl.arange(0, 64, flat), gl.convert_layout({value}, flat))
+"""
+    tried = []
+
+    def fault(case):
+        tried.append(case.program.text)
+
+    merge_layouts(Problem(Compiler(fault), Failure(CRASH, case_of(source), TARGET), Budget(time.time() + 60)))
+    assert any("gl.SliceLayout(1, rows)" in text and "convert_layout" not in text for text in tried)
 
 
 def test_calls_without_results_are_not_dead_code():

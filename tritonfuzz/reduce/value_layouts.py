@@ -14,7 +14,8 @@ _REARRANGING = {"reshape", "permute", "trans", "split", "join", "ravel", "gl.fp4
 def layout_of(node: ast.expr, case: Case, analysis: Analysis) -> ast.expr | None:
     """Returns an expression for the layout that holds in the node's own function.
 
-    It is a guess, and the front end refuses a candidate for which it is wrong.
+    It is a guess, and the front end refuses a candidate for which it is wrong. It may be no node of
+    the program, and then has no site.
     """
     if not (tile := analysis.tile(node)) or not tile.shape:
         return None

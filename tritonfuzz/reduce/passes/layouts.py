@@ -71,7 +71,8 @@ def _merged(problem: Problem, call: Call) -> Iterator[Case]:
     case, analysis, value = problem.case, problem.analysis, call.arguments["value"]
     source, result = layout_of(value, case, analysis), call.arguments["layout"]
     for old, new in ((result, source), (source, result)) if source else ():
-        if isinstance(meant := analysis.const(old), GivenLayout):
+        # The layout of a reduction's result is made up, and so the analysis has not seen it.
+        if old in case.program.nodes and isinstance(meant := analysis.const(old), GivenLayout):
             uses = (
                 n for n in walk(case.program.function_of(call.site)) if isinstance(n, ast.Name | ast.Call)
             )
