@@ -166,3 +166,14 @@ def test_a_bug_that_the_interpreter_shares_with_the_front_end_is_the_front_ends(
         found = triaging.triage(record, context, Budget(math.inf), policy, TaskResult()).finding
     assert (found.record.key.identity.executor, found.record.key.stage) == ("emulator", Stage.FRONT_END)
     assert b"interpreter fails too" in found.files["report.md"]
+
+
+@pytest.mark.parametrize("is_ptx_wrong", [True, False])
+def test_a_failure_that_the_device_does_not_repeat_goes_to_the_emulator(
+    machine, faulty, workers, is_ptx_wrong
+):
+    record = FailureRecord.of(found(machine(ptx=faulty, hardware=faulty), "device", MAXIMUM).failure)
+    context, result = machine(ptx=faulty if is_ptx_wrong else workers, hardware=workers), TaskResult()
+    outcome = triaging.triage(record, context, Budget(math.inf), TriagePolicy(may_postpone=True), result)
+    assert outcome == triaging.Triaged()
+    assert [each.failure.executor for each in result.failures] == (["emulator"] if is_ptx_wrong else [])

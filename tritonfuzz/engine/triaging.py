@@ -22,6 +22,7 @@ from ..triage.investigate import (
     Reduction,
     blamed,
     hidden_failures,
+    in_emulation,
     in_the_front_end,
     locate,
     locate_in_emulation,
@@ -119,7 +120,17 @@ def triage(
 
     It raises `Disagreement` if our own references differ on the case.
     """
-    return _Triage(context, budget, policy, result).run(record)
+    triaged = _Triage(context, budget, policy, result).run(record)
+    failure, oracle = record.failure, context.oracle
+    is_lost = policy.may_postpone and not (triaged.finding or triaged.postponed or triaged.is_deferred)
+    # A race may fire on a device only once, and the emulator shows it every time.
+    if (
+        is_lost
+        and oracle.executor(failure.executor).needs_device
+        and (shown := in_emulation(failure, oracle.inputs(failure.case), oracle))
+    ):
+        result.failures.append(FailureRecord.of(shown, record.variant))
+    return triaged
 
 
 class _Triage:

@@ -102,7 +102,7 @@ def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -
     failure, inputs = record.failure, oracle.inputs(record.failure.case)
     if record.key.decisive or not oracle.executor(failure.executor).needs_device:
         return None
-    if not (shown := _in_emulation(failure, inputs, oracle)):
+    if not (shown := in_emulation(failure, inputs, oracle)):
         return None
     found = blame(shown, inputs, oracle, budget.extra(BLAME_SECONDS), brief=True)
     return Located(
@@ -113,7 +113,7 @@ def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -
     )
 
 
-def _in_emulation(failure: Failure, inputs: InputSet, oracle: Oracle) -> Failure | None:
+def in_emulation(failure: Failure, inputs: InputSet, oracle: Oracle) -> Failure | None:
     """Returns what the emulator makes of a device's failure, if that does harm too."""
     emulator = next((each for each in oracle.executors if each.name == EMULATOR), None)
     if not (emulator and failure.target and emulator.supports(oracle.profile, failure.target)):
@@ -157,7 +157,7 @@ def _cheapest_way(located: Located, oracle: Oracle, budget: Budget) -> tuple[Fai
     if failure.executor == EMULATOR:
         return failure, EMULATED_CODE
     if oracle.executor(failure.executor).needs_device and not failure.identity.cause:
-        shown = _in_emulation(failure, oracle.inputs(failure.case), oracle)
+        shown = in_emulation(failure, oracle.inputs(failure.case), oracle)
         return (shown, EMULATED_CODE) if shown else None
     return None
 
