@@ -53,7 +53,7 @@ This page is generated. In a checkout, `python -m scripts.shelf COMMAND` does th
 | Command | Does |
 |---|---|
 | `add CAMPAIGN... --triton {latest}` | Adds the findings that are no shipped bug, with their folders. For one finding, it takes `--title` and `--upstream`. `--apart` adds one that blame mistakes for a shipped bug |
-| `survey --triton {latest}` | Runs each bug whose cause on that release is not on record. After a change to the keys, `--again` runs them all |
+| `survey --triton {latest}` | Runs each bug whose cause on that release is not on record. After a change to the keys, `--again` also runs the miscompiles on record |
 | `write --triton {latest}` | Writes the folders that are missing or stale. With a GPU, those that only emulation has shown are stale too |
 | `index` | Removes the folders that no longer belong. Run it after editing a title or a link in `known.jsonl` |
 

@@ -39,8 +39,8 @@ _ZERO_FILLING_BACKENDS = {"cuda", "hip", "xpu"}
 
 
 class _RunnerProcess:
-    def __init__(self, options: EngineOptions, cache: Path, number: int, log_level: int) -> None:
-        self.number, self.is_ready = number, False
+    def __init__(self, options: EngineOptions, cache: Path, log_level: int) -> None:
+        self.is_ready = False
         self.connection, theirs = multiprocessing.Pipe()
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload([serve.__module__, *options.preload])
@@ -61,7 +61,7 @@ class LocalPool:
         self._options, self._cache, self._log_level = options, cache, log_level
         self._devices = Devices(options.stack, options.limits, cache, options.base)
         self._jax, self._symboliser = JaxProcesses(), Symboliser()
-        self._runners: dict[int, _RunnerProcess] = {}
+        self._runners: set[_RunnerProcess] = set()
         self._idle: queue.LifoQueue[_RunnerProcess] = queue.LifoQueue()
         self._results: queue.SimpleQueue[Ended | CannotRun] = queue.SimpleQueue()
         self._threads: ThreadPoolExecutor | None = None
@@ -116,7 +116,7 @@ class LocalPool:
         with self._starting:
             self._closed = True
         self._devices.refuse_calls()
-        _all_at_once([*(r.stop for r in self._runners.values()), *(w.close for w in self._devices.workers)])
+        _all_at_once([*(r.stop for r in self._runners), *(w.close for w in self._devices.workers)])
         self._jax.close()
         self._symboliser.close()
         for context in self._contexts:
@@ -175,9 +175,8 @@ class LocalPool:
                 raise CannotRun("The run has ended.")
             # Each runner has one core, and must know it before it imports NumPy.
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-            number = min(set(range(len(self._runners) + 1)) - self._runners.keys())
-            self._runners[number] = _RunnerProcess(self._options, self._cache, number, self._log_level)
-            return self._runners[number]
+            self._runners.add(runner := _RunnerProcess(self._options, self._cache, self._log_level))
+            return runner
 
     def _free_runner(self) -> _RunnerProcess:
         """Starts a runner only if none is idle, so that a small job pays for few."""
@@ -241,14 +240,16 @@ class LocalPool:
             runner.connection.poll(_RETIRING_SECONDS)
         with self._starting:
             if not self._closed:
-                self._runners.pop(runner.number).stop()
+                self._runners.remove(runner)
+                runner.stop()
 
     def _bury(self, runner: _RunnerProcess, task: Task[Any]) -> None:
         with self._starting:
             if self._closed:
                 return
             _log.warning("A runner died in %s.", task)
-            self._runners.pop(runner.number).stop()
+            self._runners.remove(runner)
+            runner.stop()
             if not runner.is_ready:
                 self._failed_starts += 1
         if self._failed_starts >= _FAILED_STARTS_IN_A_ROW:

@@ -124,11 +124,7 @@ def triage(
     failure, oracle = record.failure, context.oracle
     is_lost = policy.may_postpone and not (triaged.finding or triaged.postponed or triaged.is_deferred)
     # A race may fire on a device only once, and the emulator shows it every time.
-    if (
-        is_lost
-        and oracle.executor(failure.executor).needs_device
-        and (shown := in_emulation(failure, oracle.inputs(failure.case), oracle))
-    ):
+    if is_lost and (shown := in_emulation(failure, oracle.inputs(failure.case), oracle)):
         result.failures.append(FailureRecord.of(shown, record.variant))
     return triaged
 

@@ -132,6 +132,10 @@ class Identity:
         """The instruction, such as `add nsw`, without whose poison the kernel is right; or else nothing."""
         return self.place.removeprefix(POISON_FROM) if self.place.startswith(POISON_FROM) else ""
 
+    def is_of_a_kind_with(self, other: Identity) -> bool:
+        """One miscompile may show as a wrong result, a fault or a race, so those count as one kind."""
+        return self.kind is other.kind or (self.is_miscompile and other.is_miscompile)
+
     def matches(self, other: Identity) -> bool:
         """Whether the reducer may go from one to the other.
 

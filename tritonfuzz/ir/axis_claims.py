@@ -122,15 +122,19 @@ def _holds_unwidened(claim: AxisClaim, op: IrOperation, x: Array) -> bool:
     if op.name not in _WIDENING:
         return False
     narrow = op.operand_types[-1].scalar.dtype
-    step = op.type.pointee.dtype.numpy.itemsize if op.type.scalar.kind == "ptr" else 1
     ones = (1,) * x.ndim
     runs = AxisClaim(claim.contiguity, ones, ones)
-    return refutation(runs, (x // step).astype(narrow.numpy), op.operand_types[-1]) is None
+    return refutation(runs, (x // _step_of(op.type)).astype(narrow.numpy), op.operand_types[-1]) is None
+
+
+def _step_of(type: IrType) -> int:
+    """Returns the difference between consecutive values, which for pointers is in bytes."""
+    return type.pointee.dtype.numpy.itemsize if type.scalar.kind == "ptr" else 1
 
 
 def refutation(claim: AxisClaim, x: Array, type: IrType) -> FalseClaim | None:
     """Says which part of a claim is false, if any is. Integers wrap, as the analysis assumes."""
-    step = type.pointee.dtype.numpy.itemsize if type.scalar.kind == "ptr" else 1
+    step = _step_of(type)
     x = x.astype(np.int8) if x.dtype == bool else x
     for axis, size in enumerate(x.shape):
         rows = np.moveaxis(x, axis, -1)

@@ -38,8 +38,7 @@ class Frame:
 
 def read_addresses(file: Path) -> tuple[int, ...]:
     """Returns the offsets of the innermost frames in Triton's library. They hold for this build alone."""
-    places = _places(file.read_text(errors="replace")) if file.exists() else ()
-    return tuple(offset for _, offset in itertools.islice(places, _IDENTIFYING_ADDRESSES))
+    return tuple(offset for _, offset in itertools.islice(_places(file), _IDENTIFYING_ADDRESSES))
 
 
 def read_stack(file: Path, symbolise: Symbolise) -> tuple[Frame, ...]:
@@ -48,9 +47,8 @@ def read_stack(file: Path, symbolise: Symbolise) -> tuple[Frame, ...]:
     There are none if the library is stripped or `addr2line` is missing. That tool comes with the C compiler
     that Triton needs.
     """
-    stack = _places(file.read_text(errors="replace")) if file.exists() else ()
     frames: list[Frame] = []
-    for library, places in itertools.groupby(stack, key=lambda place: place[0]):
+    for library, places in itertools.groupby(_places(file), key=lambda place: place[0]):
         frames += _frames(symbolise(Addresses(library, tuple(offset for _, offset in places))))
     frames = [frame for frame in frames if frame.file or not _DYING.search(frame.function)]
     foreign = itertools.takewhile(lambda frame: not frame.file, frames)
@@ -60,12 +58,13 @@ def read_stack(file: Path, symbolise: Symbolise) -> tuple[Frame, ...]:
     return (*list(dict.fromkeys(foreign))[:_MOST_FOREIGN], *list(dict.fromkeys(own))[:_MOST_OWN])
 
 
-def _places(recorded: str) -> Iterator[tuple[str, int]]:
+def _places(file: Path) -> Iterator[tuple[str, int]]:
     """Yields the library and offset of each frame in Triton.
 
     A frame holds a return address, so one is subtracted to land inside the call. Only the frame that the
     signal interrupted holds an exact address.
     """
+    recorded = file.read_text(errors="replace") if file.exists() else ""
     in_c_library, first = 0, True
     for offset, library in re.findall(r"^([0-9a-f]+) (.*)\n", recorded, re.M):
         in_c_library += bool(_C_LIBRARY.search(library))

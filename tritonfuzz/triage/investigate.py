@@ -100,9 +100,7 @@ def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -
     """Locates a device's failure without the device, if the emulator shows it too. That spares ten launches
     with a launcher of their own, and for a fault or a hang the device's recovery."""
     failure, inputs = record.failure, oracle.inputs(record.failure.case)
-    if record.key.decisive or not oracle.executor(failure.executor).needs_device:
-        return None
-    if not (shown := in_emulation(failure, inputs, oracle)):
+    if record.key.decisive or not (shown := in_emulation(failure, inputs, oracle)):
         return None
     found = blame(shown, inputs, oracle, budget.extra(BLAME_SECONDS), brief=True)
     return Located(
@@ -114,7 +112,9 @@ def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -
 
 
 def in_emulation(failure: Failure, inputs: InputSet, oracle: Oracle) -> Failure | None:
-    """Returns what the emulator makes of a device's failure, if that does harm too."""
+    """Returns what the emulator makes of a failure, if that is a device's and does harm there too."""
+    if not oracle.executor(failure.executor).needs_device:
+        return None
     emulator = next((each for each in oracle.executors if each.name == EMULATOR), None)
     if not (emulator and failure.target and emulator.supports(oracle.profile, failure.target)):
         return None
@@ -156,10 +156,8 @@ def _cheapest_way(located: Located, oracle: Oracle, budget: Budget) -> tuple[Fai
         return failure, level
     if failure.executor == EMULATOR:
         return failure, EMULATED_CODE
-    if oracle.executor(failure.executor).needs_device and not failure.identity.cause:
-        shown = in_emulation(failure, oracle.inputs(failure.case), oracle)
-        return (shown, EMULATED_CODE) if shown else None
-    return None
+    shown = None if failure.identity.cause else in_emulation(failure, oracle.inputs(failure.case), oracle)
+    return (shown, EMULATED_CODE) if shown else None
 
 
 def _cheapest_level(located: Located, oracle: Oracle, budget: Budget) -> PassRun | None:

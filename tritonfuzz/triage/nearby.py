@@ -54,15 +54,11 @@ def nearby(failure: Failure, oracle: Oracle, deadline: float) -> list[Nearby]:
         moved = replace(failure, target=candidate.target or failure.target)
         verdict = executor.rerun(moved, candidate.inputs, effort)
         # Another bug says nothing of this one, nor does whatever keeps the stack from a foreign target.
-        if verdict.failure and not _is_of_a_kind(verdict.failure, failure):
+        if verdict.failure and not verdict.failure.identity.is_of_a_kind_with(failure.identity):
             continue
         if verdict.result in (Result.PASSED, Result.FAILED):
             tried.append(Nearby(candidate.setting, verdict.result is Result.PASSED))
     return tried
-
-
-def _is_of_a_kind(ours: Failure, theirs: Failure) -> bool:
-    return ours.kind is theirs.kind or (ours.identity.is_miscompile and theirs.identity.is_miscompile)
 
 
 def effort_for(failure: Failure, oracle: Oracle) -> Effort:

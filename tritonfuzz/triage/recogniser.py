@@ -135,7 +135,7 @@ def _may_show_elsewhere(bug: KnownBug, like: Failure) -> bool:
 
 def _goes_wrong_alike(known: DedupKey, located: DedupKey) -> bool:
     ours, theirs = located.identity, known.identity
-    if theirs.kind is not ours.kind and not (theirs.is_miscompile and ours.is_miscompile):
+    if not ours.is_of_a_kind_with(theirs):
         return False
     if located.decisive or located.addresses:
         return (ours.place, ours.cause) == (theirs.place, theirs.cause)
@@ -162,7 +162,7 @@ def _is_same(known: DedupKey, found: DedupKey) -> bool:
 def _resembles(known: DedupKey, found: DedupKey) -> bool:
     """Whether a stored bug is worth running. What was stored of it may be of another release."""
     ours, theirs = found.identity, known.identity
-    if theirs.kind is not ours.kind and not (theirs.is_miscompile and ours.is_miscompile):
+    if not ours.is_of_a_kind_with(theirs):
         return False
     if ours.kind is Kind.SLOW_CODE:
         return theirs == ours
