@@ -23,10 +23,11 @@ from tests.reference.library import CALLS
 from tests.reference.typings import objections
 from tritonfuzz.case import dtypes
 from tritonfuzz.case.image import Image
-from tritonfuzz.executors import Result
+from tritonfuzz.executors import Effort, Result
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.reference import Capabilities, Rejected, Unknown, analyse, evaluate
 from tritonfuzz.reference.comparison import outside
+from tritonfuzz.stacks import Target
 
 X = array([-2.5, -0.5, 0.5, 1.5])
 ASM = "tl.inline_asm_elementwise('mov.b32 $0, %clock;', '=r,r', [{}], dtype=tl.int32, is_pure=True, pack=1)"
@@ -191,6 +192,28 @@ def _sweep(real, whole, capabilities):
 def test_every_function_defines_most_elements(real, whole):
     outputs = evaluate(_sweep(real, whole, Capabilities()), Capabilities()).outputs
     assert len(outputs) > 45 and min(np.isfinite(out.bound).mean() for out in outputs.values()) > 0.4
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mul_rn(x, y)",
+        "mul_ru(x, y)",
+        "div_rn(x, 1 / y)",
+        "div_rd(x, libdevice.rcp_ru(y))",
+        "fma(x, y, x * 0)",
+        "fma_rd(x, y, x * 0)",
+        "double2float_ru(x.to(tl.float64) * y)",
+    ],
+)
+def test_result_that_rounds_up_to_the_least_normal_may_be_flushed(workers, profile, call):
+    least = dtypes.float32.min_normal
+    x, y = np.meshgrid([least, -least, least * (1 + 2**-23), 3], [1 - 2**-24, 1 - 2**-23, 1, 1 + 2**-23])
+    case = computing(f"libdevice.{call}", x=array(x.ravel()), y=array(y.ravel()))
+    oracle = Oracle(workers, profile)
+    emulator = oracle.executor("emulator")
+    verdict = emulator.execute_alone(emulator.build(case, Target.parse("cuda:90")), oracle.inputs(case), Effort())
+    assert verdict.result is Result.PASSED, verdict.failure
 
 
 @pytest.mark.gpu

@@ -105,3 +105,9 @@ def subnormal(tensor: Tensor) -> Array:
     """Marks the elements that a device may flush to zero, and whose bound does not already include zero."""
     least = np.abs(tensor.values) - tensor.slack
     return np.asarray((least > 0) & (least < tensor.dtype.min_normal))
+
+
+def underflowed(result: Tensor) -> Array:
+    """Like `subnormal`, for a result that has been rounded. A device flushes what would round up to the
+    least normal number too, since it first rounds as if the exponent had no lower limit."""
+    return np.asarray(subnormal(result) | (np.abs(result.values) == result.dtype.min_normal))

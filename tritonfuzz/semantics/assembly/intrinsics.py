@@ -7,7 +7,7 @@ import numpy as np
 
 from ...case import DType, dtypes
 from ..primitives.libdevice import LIBDEVICE, LibraryFunction
-from ..rounding import subnormal
+from ..rounding import subnormal, underflowed
 from ..values import Tensor, undefined_where
 from .blocks import block_of
 from .forms import types
@@ -68,7 +68,9 @@ def _apply(overloads: dict[tuple[DType, ...], tuple[DType, str]], *operands: Ten
     )
     assert made
     # Triton links the library with float32's subnormals flushed, unless a launch says otherwise.
-    unsure = sum(subnormal(x) for x in (*made, *operands) if x.dtype is dtypes.float32) > 0
+    unsure = sum(subnormal(x) for x in operands if x.dtype is dtypes.float32) > 0
+    if dtype is dtypes.float32:
+        unsure = unsure | underflowed(made[0])
     return Tensor(dtype, made[0].values, made[0].bound + undefined_where(unsure))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...case import Array, DType, dtypes
 from ..primitive import Primitive, elementwise
-from ..rounding import MARGIN, rounded, settled, subnormal
+from ..rounding import MARGIN, rounded, settled, subnormal, underflowed
 from ..values import UNDEFINED, Tensor, computed_from, undefined_where
 from .arithmetic import add, fma, multiply, subtract
 from .casts import convert_numbers, reinterpret
@@ -122,7 +122,7 @@ def _flushed(result: Tensor, *operands: Tensor) -> Tensor:
     """The result of an exact operation whose operands and result may be flushed."""
     if not result.dtype.is_float:
         return result
-    unsure = sum(subnormal(x) for x in (result, *operands)) > 0
+    unsure = underflowed(result) | (sum(subnormal(x) for x in operands) > 0)
     return Tensor(result.dtype, result.values, result.bound + undefined_where(unsure))
 
 
