@@ -109,3 +109,18 @@ def test_a_second_trace_shows_the_passes_as_the_first_one_does(profile):
     assert [(s.name, s.pipeline, s.before) for s in first] == [(s.name, s.pipeline, s.before) for s in second]
     assert all(step.name for step in second) and all("loc(" in each for each in modules[1])
     assert [each.count("loc(") for each in modules[0]] == [each.count("loc(") for each in modules[1]]
+
+
+def test_a_fault_is_named_by_its_instruction_even_if_the_ir_cannot_be_evaluated(workers, profile):
+    if profile.versions["Triton"] != "3.6.0":
+        pytest.skip("Triton 3.6.0 cannot parse what it prints of this kernel")
+    case = copying(
+        "tl.make_tensor_descriptor(out_ptr, [4], [1], [4]).store([0], tl.full([4], 1, tl.float32))"
+    )
+    case = replace(case, launch=case.launch.with_options(num_ctas=4))
+    oracle = Oracle(workers, profile)
+    executor, inputs = oracle.executor("emulator"), oracle.inputs(case)
+    failure = executor.execute_alone(executor.build(case, Target.parse("cuda:90")), inputs, Effort()).failure
+    blame = executor.locate(failure, inputs, math.inf)
+    assert "could not be evaluated" in blame.how
+    assert blame.culprit == shipped_record("device-fault-c9324ded").key.culprit
