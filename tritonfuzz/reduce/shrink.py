@@ -9,6 +9,7 @@ from ..executors import Symptom
 from ..mutations import Variant, replay
 from ..reference import Unevaluable, evaluate_sampled
 from .passes import descriptors, expressions, inlining, launch, layouts, partitions, statements
+from .passes.data import simplify_data
 from .passes.isolate import isolate_an_operation
 from .passes.polish import polish
 from .problem import OutOfTime, Problem
@@ -66,7 +67,7 @@ _ROUND: tuple[Pass, ...] = (
     statements.drop_dead_code,
 )
 
-_CLOSING: tuple[Pass, ...] = (launch.launch_again, launch.trim_buffers, launch.simplify_data, polish)
+_CLOSING: tuple[Pass, ...] = (launch.launch_again, launch.trim_buffers, simplify_data, polish)
 _CLOSING_SECONDS = 5
 """The time for each closing pass. They run even when time is up, since they make a script readable."""
 

@@ -1,12 +1,10 @@
-"""Passes that shrink sizes, types, options, buffers and data."""
+"""Passes that shrink sizes, types, options and buffers."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
-
-from ...case import Array, Buffer, Case, Language, Role, Site, dtypes, site_of
+from ...case import Case, Language, Site, dtypes, site_of
 from ...case.layouts import inside_layouts
 from ...case.program import Edit
 from ...case.syntax import changed, expression, reads
@@ -16,12 +14,10 @@ from ...neighbours.warps import DEFAULT_WARPS, with_warps
 from ..problem import Problem
 from ..size import is_ramp
 from .cutting import (
-    PERIOD,
     fraction,
     full_grid,
     is_unlaunched,
     part_of_grid,
-    reached,
     trimmed,
     window,
     with_room,
@@ -31,8 +27,6 @@ _SHAPED = {"arange", "full", "zeros", "reshape", "view", "broadcast_to", "histog
 _SHAPED |= {"allocate_shared_memory", "slice"}
 _LARGE = 4096
 _FEW_PROGRAMS = 4
-_LISTED = 256
-"""Elements that a script can list one by one, and stay readable."""
 
 
 def reset_options(problem: Problem) -> None:
@@ -225,37 +219,3 @@ def trim_buffers(problem: Problem) -> None:
     for name in list(problem.case.launch.buffers):
         if name in problem.case.launch.buffers and name not in spared:
             problem.attempt(trimmed(problem.case, problem.evaluation, name))
-
-
-def _patterns(problem: Problem, buffer: Buffer) -> Iterator[Array]:
-    """Yields plain contents for a buffer.
-
-    A script can list a long one briefly if it repeats or is mostly zero.
-    """
-    assert buffer.data is not None
-    ramp, values = np.arange(buffer.data.size), buffer.data.astype(np.float64).ravel()
-    yield from (ramp + 1, ramp, ramp % 7, ramp * 0 + 1, ramp % 2)
-    if values.size > _LISTED:
-        yield from (np.resize(part[:PERIOD], values.size) for part in (np.rint(values), buffer.data.ravel()))
-        needed = reached(buffer, problem.evaluation).ravel()
-        yield from (
-            np.where(needed, part, part.dtype.type(0)) for part in (np.rint(values), buffer.data.ravel())
-        )
-    yield np.rint(values)
-
-
-def simplify_data(problem: Problem) -> None:
-    """Tries 1, 2, 3, ... and then plainer patterns in each input."""
-    if not problem.executor.checks_results:
-        return
-    for name, buffer in problem.case.launch.buffers.items():
-        if buffer.role is Role.OUTPUT or buffer.data is None:
-            continue
-        with np.errstate(all="ignore"):
-            for pattern in _patterns(problem, buffer):
-                simple = replace(problem.case.launch.buffers[name], data=pattern)
-                assert simple.data is not None
-                held, meant = simple.data.astype(np.float64).ravel(), pattern.astype(np.float64)
-                exact = np.array_equal(held, meant, equal_nan=True)
-                if exact and problem.adopt_if_failing(problem.case.with_arguments(simple)):
-                    break
