@@ -212,7 +212,9 @@ def test_result_that_rounds_up_to_the_least_normal_may_be_flushed(workers, profi
     case = computing(f"libdevice.{call}", x=array(x.ravel()), y=array(y.ravel()))
     oracle = Oracle(workers, profile)
     emulator = oracle.executor("emulator")
-    verdict = emulator.execute_alone(emulator.build(case, Target.parse("cuda:90")), oracle.inputs(case), Effort())
+    verdict = emulator.execute_alone(
+        emulator.build(case, Target.parse("cuda:90")), oracle.inputs(case), Effort()
+    )
     assert verdict.result is Result.PASSED, verdict.failure
 
 
