@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..errors import CannotRun, Disagreement
-from ..executors import Failure
+from ..executors import Failure, Symptom
 from ..executors.compiled.instructions import is_ptx
 from ..mutations import Variant
 from ..reduce.problem import Budget
@@ -24,6 +24,7 @@ from ..triage.investigate import (
     hidden_failures,
     in_emulation,
     in_the_front_end,
+    is_only_slow,
     locate,
     locate_in_emulation,
     reduce,
@@ -161,7 +162,23 @@ class _Triage:
             return known
         if policy.only_locates:
             return Triaged(located=located.key, is_deferred=True)
+        if self._is_only_slow(record):
+            return Triaged()
         return replace(self._investigated(record, located), located=located.key)
+
+    def _is_only_slow(self, record: FailureRecord) -> bool:
+        """Spares a campaign the minutes that it takes to reduce a hang whose script will then pass.
+
+        The wait does not come out of a true hang's time for reduction.
+        """
+        budget, policy, began = self._budget, self._policy, time.time()
+        is_first_turn = policy.may_postpone and not (policy.reduce_all or record.best)
+        has_time = budget.deadline + self._oracle.workers.limits.hang_seconds < budget.final_deadline
+        if not (record.failure.symptom is Symptom.COMPILE_HANG and is_first_turn and has_time):
+            return False
+        is_slow = is_only_slow(record.failure, self._oracle)
+        self._budget = replace(budget, deadline=budget.deadline + time.time() - began)
+        return is_slow
 
     def _at_first_sight(
         self, located: DedupKey, shown: Failure, seen: Failure | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..case import Case, Language
 from ..case.dead_code import without_unused
-from ..executors import Blame, Effort, Failure, InputSet, Kind, Stage, Symptom
+from ..executors import Blame, Effort, Failure, InputSet, Kind, Result, Stage, Symptom
 from ..executors.failure import EMULATOR, INTERPRETER
 from ..mutations import Variant, replay
 from ..oracle import CrossCheck, Oracle
@@ -75,6 +75,12 @@ def reproduce(failure: Failure, oracle: Oracle) -> tuple[list[Failure], int]:
     runs = min(most, executor.reruns)
     again = (oracle.rerun(failure, inputs).failure for _ in range(runs))
     return [other for other in again if other and other.identity.matches(failure.identity)], runs
+
+
+def is_only_slow(hang: Failure, oracle: Oracle) -> bool:
+    """Whether a compile that has passed its limit ends within the longer one that its script would have."""
+    effort = Effort(seconds=oracle.workers.limits.hang_seconds)
+    return oracle.rerun(hang, oracle.inputs(hang.case), effort).result is Result.PASSED
 
 
 def locate(record: FailureRecord, oracle: Oracle, budget: Budget) -> Located | None:

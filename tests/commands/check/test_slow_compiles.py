@@ -1,12 +1,13 @@
 """A compile that is only slow is noted, and never triaged as a hang."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
 from tests.commands.check.launches import examined, holding, launch
-from tritonfuzz.stacks import Outcome, Status
+from tests.engine.contexts import slow_down
 
 FILL = """
 @triton.jit
@@ -22,21 +23,7 @@ def filling(block, count):
 
 @pytest.fixture
 def compiles_taking(context, monkeypatch):
-    """Makes each compile seem to need so many seconds, and returns the limits that compiles are given."""
-    workers = context.oracle.workers
-    real, limits = workers.compile, []
-
-    def taking(needed):
-        def compile(case, target, *, seconds=None, **options):
-            limits.append(seconds or workers.limits.compile_seconds)
-            if limits[-1] < needed:
-                return Outcome(Status.TIMEOUT, stage="llir")
-            return real(case, target, seconds=seconds, **options)
-
-        monkeypatch.setattr(workers, "compile", compile)
-        return limits
-
-    return taking
+    return partial(slow_down, context.oracle.workers, monkeypatch)
 
 
 def test_compile_that_ends_within_a_reproducers_limit_is_no_failure(context, compiles_taking):

@@ -7,9 +7,10 @@ reduce such a kernel as a hang would hold up its test for minutes, with nothing 
 from contextlib import suppress
 
 from ...case import Case
-from ...executors import Build, Failure, Result, Symptom
+from ...executors import Failure, Symptom
 from ...oracle import Oracle
 from ...reference import Capabilities, Unevaluable, analyse
+from ...triage.investigate import is_only_slow
 from .sizing import largest_tile
 
 _MOST_PER_THREAD = 4096
@@ -37,8 +38,7 @@ def why_only_slow(failure: Failure, oracle: Oracle) -> str:
             f"Its compile passed the limit, which is no sign of a hang where each thread holds {share:,} "
             "elements of a tile. Use a smaller tile, or raise --compile-limit."
         )
-    build = Build(oracle.toolchain, failure.case, failure.target, seconds=limits.hang_seconds)
-    if build.verdict.result is not Result.PASSED:
+    if not is_only_slow(failure, oracle):
         return ""
     return (
         f"Its compile for {failure.target} takes more than {limits.compile_seconds:g} s, though it ends. "
