@@ -17,10 +17,9 @@ from tritonfuzz.report.tensors import to_watch
 from tritonfuzz.stacks import Stack, Workers
 from tritonfuzz.stacks.probes import BasicProfile, find_basics
 from tritonfuzz.triage import DedupKey
-from tritonfuzz.triage.blaming import blame
-from tritonfuzz.triage.features import features_of
 from tritonfuzz.triage.history import Answer
 from tritonfuzz.triage.shipped import ShippedBug
+from tritonfuzz.triage.unreduced import finding_of
 
 from .causes import noted
 
@@ -99,11 +98,9 @@ def shown(bug: ShippedBug, context: WorkerContext) -> Shown:
         like = replace(like, identity=replace(like.identity, executor=EMULATOR))
     verdict = oracle.rerun(like, oracle.inputs(like.case))
     if (failure := verdict.failure) and failure.executor == like.executor:
-        inputs = oracle.inputs(failure.case)
-        found = blame(failure, inputs, oracle, math.inf, brief=True)
-        key = DedupKey.of_blamed(failure, found, features_of(failure.case, oracle.capabilities))
-        watch = to_watch(failure.case, inputs.evaluation, failure.mismatch) if failure.mismatch else {}
-        return Shown(Answer.FAILS, failure, key, watch)
+        found = finding_of(failure, oracle, math.inf, brief=True)
+        watch = to_watch(failure.case, found.inputs.evaluation, failure.mismatch) if failure.mismatch else {}
+        return Shown(Answer.FAILS, failure, found.key, watch)
     can_tell = not stands_in or WITHOUT_DEVICE & set(bug.record.seen_in)
     return Shown(Answer.PASSES if verdict.ran_clean and can_tell else Answer.CANNOT_RUN)
 

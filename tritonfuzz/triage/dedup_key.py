@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Container
+from collections.abc import Container, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -84,6 +84,10 @@ class DedupKey:
     @property
     def is_minor(self) -> bool:
         return self.identity.is_minor
+
+    def is_harmless(self, seen_in: Sized) -> bool:
+        """What did no harm in emulation may have done some on a GPU, if another executor has seen it too."""
+        return self.is_minor and len(seen_in) <= 1
 
     @property
     def _place(self) -> tuple[str, str, str]:

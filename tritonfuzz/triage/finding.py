@@ -81,8 +81,7 @@ class Finding:
 
     @property
     def is_harmless(self) -> bool:
-        """What did no harm in emulation may have done some on a GPU."""
-        return self.key.is_minor and len(self.seen_in) == 1
+        return self.key.is_harmless(self.seen_in)
 
     @property
     def title(self) -> str:

@@ -10,14 +10,13 @@ from dataclasses import replace
 
 from ..executors import Effort, Failure, Kind, Stage, Symptom
 from ..executors.failure import EMULATOR, INTERPRETER, IR
-from ..mutations import Variant
 from ..oracle import Oracle
 from ..reference import Unevaluable
-from .blaming import blame
 from .dedup_key import DedupKey
-from .features import features_of, listed
+from .features import listed
 from .finding import Finding
 from .known import KnownBug
+from .unreduced import finding_of
 
 _HANG_SHARE = 0.25
 
@@ -62,15 +61,10 @@ class Recogniser:
 
     def finding(self, bug: KnownBug, like: Failure) -> Finding | None:
         """Returns a finding that shows a bug by its own case, which is reduced already."""
-        oracle = self._oracle
         if not (failure := self._failure(bug, like)):
             return None
-        case, inputs = failure.case, oracle.inputs(failure.case)
-        found = blame(failure, inputs, oracle, self._deadline(failure))
-        key = DedupKey.of_blamed(failure, found, features_of(case, oracle.capabilities))
-        return Finding(
-            replace(key, stored_id=bug.key.id), failure, inputs, Variant(case, (), case), blame=found
-        )
+        finding = finding_of(failure, self._oracle, self._deadline(failure))
+        return replace(finding, key=replace(finding.key, stored_id=bug.key.id))
 
     def _now(self, bug: KnownBug, like: Failure) -> DedupKey | None:
         """Returns the key that a bug's case has when it runs as another failure did, or None if it passes."""
@@ -88,16 +82,14 @@ class Recogniser:
         return replace(DedupKey.load(stored["key"]), addresses=tuple(stored["addresses"]))
 
     def _blamed_again(self, bug: KnownBug, like: Failure) -> DedupKey | None:
-        oracle = self._oracle
         if not (failure := self._failure(bug, like)):
             return None
         if (bare := DedupKey(failure.identity)).decisive:
             return bare
         try:
-            found = blame(failure, oracle.inputs(failure.case), oracle, self._deadline(failure), brief=True)
+            return finding_of(failure, self._oracle, self._deadline(failure), brief=True).key
         except Unevaluable:
             return None
-        return DedupKey.of_blamed(failure, found, features_of(failure.case, oracle.capabilities))
 
     def _patience(self, like: Failure) -> float | None:
         """A known hang's case is a few lines, which no compiler that ends at all needs long for."""

@@ -105,8 +105,7 @@ class FindingRecord:
 
     @property
     def is_harmless(self) -> bool:
-        """What did no harm in emulation may have done some on a GPU."""
-        return self.key.is_minor and len(self.seen_in) <= 1
+        return self.key.is_harmless(self.seen_in)
 
     def is_better_than(self, other: FindingRecord) -> bool:
         """Whether it is worth a new report: it alone shows harm, is reduced or is silent, or is shorter."""

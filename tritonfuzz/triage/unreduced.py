@@ -41,10 +41,12 @@ def unreduced_finding(failure: Failure, oracle: Oracle, deadline: float) -> Find
     failures, runs = reproduce(failure, oracle)
     if not failures:
         return None
-    failure, case = failures[0], failures[0].case
-    inputs = oracle.inputs(case)
-    found = blame(failure, inputs, oracle, deadline)
+    return replace(finding_of(failures[0], oracle, deadline), rate=(len(failures), runs), minimal=False)
+
+
+def finding_of(failure: Failure, oracle: Oracle, deadline: float, brief: bool = False) -> Finding:
+    """Blames a failure's own case, and gives it the key of that blame. `brief` is as for `blame`."""
+    case, inputs = failure.case, oracle.inputs(failure.case)
+    found = blame(failure, inputs, oracle, deadline, brief=brief)
     key = DedupKey.of_blamed(failure, found, features_of(case, oracle.capabilities))
-    return Finding(
-        key, failure, inputs, Variant(case, (), case), (len(failures), runs), minimal=False, blame=found
-    )
+    return Finding(key, failure, inputs, Variant(case, (), case), blame=found)

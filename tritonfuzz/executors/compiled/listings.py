@@ -19,7 +19,10 @@ _REPACKING = re.compile(r" = (?:extractvalue|insertvalue|extractelement|insertel
 
 
 def listings(
-    build: Build, at: Iterable[Location | None] = (), position: tuple[int, int] | None = None
+    build: Build,
+    at: Iterable[Location | None] = (),
+    position: tuple[int, int] | None = None,
+    is_optimised: bool = True,
 ) -> tuple[Listing, ...]:
     """Returns the build's LLVM IR, if it has any, with an excerpt.
 
@@ -30,7 +33,6 @@ def listings(
     lines = text.split("\n")
     numbers = _with_operands(lines, [each.line for each in at if each])
     excerpt = _excerpt(lines, numbers or _made_from(text, position))
-    is_optimised = not (build.alteration and build.alteration.environment)
     return (Listing(without_folders(text), excerpt, is_optimised=is_optimised),)
 
 

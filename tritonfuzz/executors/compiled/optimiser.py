@@ -74,7 +74,7 @@ def blame_poison(
         stage, blamed = Stage.NOT_KNOWN, failure
         how = f"{unoptimised.evidence} So the lowering or the optimiser may have brought in the poison."
     found = poisoning_operation(blamed, ttgir if stage is Stage.LOWERING else None)
-    shown = listings(unoptimised.build, [early.fault_at]) if early else ()
+    shown = listings(unoptimised.build, [early.fault_at], is_optimised=False) if early else ()
     shown += listings(build, [failure.fault_at])
     return Blame(stage, "", how, culprit=found.culprit, wrong_value=found.value, listings=shown)
 
