@@ -1,15 +1,18 @@
 """The interpreter executor, and the known bugs that it puts failures down to."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.executors.running import Altered, interpreted
 from tests.known_bugs.kit import case, writes
 from tests.stacks.cases import COPY, copying
 from tritonfuzz.case import dtypes
-from tritonfuzz.executors import Kind, Result
+from tritonfuzz.executors import Effort, Kind, Result
 from tritonfuzz.executors.interpreter.known_bugs import KNOWN_INTERPRETER_BUGS, triggered
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.reference import evaluate
+from tritonfuzz.stacks import Target
 
 each_bug = pytest.mark.parametrize("bug", KNOWN_INTERPRETER_BUGS, ids=lambda bug: bug.name)
 
@@ -98,3 +101,12 @@ def test_arithmetic_on_a_range_variable_is_a_trigger_only_if_it_wraps(capabiliti
     )
     looping = case(f"@triton.jit\ndef kernel(out_ptr):\n    {loop}", out_ptr=writes("int32", 2))
     assert [bug.name for bug in triggered(looping, capabilities)] == bugs
+
+
+def test_a_failure_is_run_again_through_the_front_end_that_its_kernel_was_written_for(workers, profile):
+    targets = Target.parse("cuda:90"), Target.parse("hip:gfx942")
+    oracle = Oracle(Altered(workers, "x + n", "x - n"), replace(profile, targets=targets))
+    case = copying(COPY.format("x + n"))
+    case = replace(case, launch=case.launch.with_options(waves_per_eu=2), written_for="hip:gfx942")
+    failure = interpreted(oracle, case).failure
+    assert oracle.rerun(failure, oracle.inputs(case), Effort()).failure

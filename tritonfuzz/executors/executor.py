@@ -185,7 +185,8 @@ class Executor(ABC):
 
     def build(self, case: Case, target: Target | None) -> Build:
         """Returns a build that suits this executor. With no target, it serves to ask the front end."""
-        target = target or self.toolchain.profile.front_end
+        profile = self.toolchain.profile
+        target = target or next(filter(case.suits, profile.targets), profile.front_end)
         return Build(self.toolchain, case, target, for_launch=self.needs_device)
 
     def verified(self, failure: Failure) -> Failure | None:
