@@ -5,6 +5,7 @@ import pytest
 from tritonfuzz.case import Case, Launch, Program
 from tritonfuzz.emulator.location import Location
 from tritonfuzz.executors import Failure, Identity, Symptom
+from tritonfuzz.executors.compiled.levels import IrLevel
 from tritonfuzz.executors.compiled.lowering import faulting_operation
 
 CASE = Case(Program.parse("@triton.jit\ndef kernel():\n    pass"), Launch(()))
@@ -25,3 +26,12 @@ AT = Location(
 def test_no_missing_wait_explains_an_illegal_instruction(message, depends_on_memory):
     failure = Failure(Identity("emulator", Symptom.FAULT), CASE, None, message, fault_at=AT)
     assert faulting_operation(failure).uses_local_memory is depends_on_memory
+
+
+def test_ir_that_cannot_be_read_back_leaves_the_instruction_as_the_culprit(monkeypatch):
+    monkeypatch.setattr(IrLevel, "generic", "")
+    failure = Failure(
+        Identity("emulator", Symptom.FAULT), CASE, None, "an address is misaligned", fault_at=AT
+    )
+    unreadable = IrLevel(None, None, None, None, 0)
+    assert faulting_operation(failure, unreadable).culprit.operation == "`cp.reduce.async.bulk`"

@@ -78,7 +78,7 @@ class CompiledCodeExecutor(Executor):
             obstacles = (each.run.obstacle for each in reversed(levels))
             why = next(filter(None, obstacles), "a compiler that shows no TTGIR")
             blame = Blame(Stage.NOT_KNOWN, "", f"The IR could not be evaluated, for {why}.")
-            if found := faulting_operation(failure):  # The emulator knows the instruction without the IR.
+            if found := faulting_operation(failure, ttgir):
                 blame = replace(blame, culprit=found.culprit, wrong_value=found.value)
             if self._runs_llvm_ir(build):
                 return in_llvm_ir_alone(blame, failure, build, self._unoptimised(build, inputs), ttgir)

@@ -147,15 +147,18 @@ def _chosen_layouts(op: IrOperation, module: IrModule) -> set[str]:
 
 
 def faulting_operation(failure: Failure, ttgir: IrLevel | None = None) -> WrongOperation | None:
+    """The emulator names the instruction. The IR, if it can be read, adds the layouts that are involved."""
     if not (at := failure.fault_at):
         return None
-    details = {generalise(failure.message)}
-    if ttgir and may_use_local_memory(at) and _uses_padded_buffer(at, ttgir.module):
+    details, module = {generalise(failure.message)}, None
+    with suppress(Unknown):
+        module = ttgir.module if ttgir else None
+    if module and may_use_local_memory(at) and _uses_padded_buffer(at, module):
         details.add(PADDED)
     elif is_plain_access(at) and names_shared_memory(at):
         details.add(IN_SHARED_MEMORY)
-    elif ttgir and MISALIGNED in details and failure.case.program.language is Language.GLUON:
-        details |= _layouts_of_global_accesses(at, ttgir.module)
+    elif module and MISALIGNED in details and failure.case.program.language is Language.GLUON:
+        details |= _layouts_of_global_accesses(at, module)
     if _TRANSPOSING_LOAD.fullmatch(opcode_of(at)):
         details.add("transposing")
     culprit = Culprit(access_of(at), frozenset(details))
