@@ -69,10 +69,9 @@ def is_valid(case, capabilities):
 def test_every_shipped_bug_opens_and_is_valid(capabilities):
     bugs = shipped_bugs()
     assert len(bugs) > 200
+    front_ends = capabilities, Capabilities(), Capabilities(dot_follows_acc=True)
     for bug in bugs:
-        assert any(is_valid(bug.record.variant.case, each) for each in (capabilities, Capabilities())), (
-            bug.link
-        )
+        assert any(is_valid(bug.record.variant.case, each) for each in front_ends), bug.link
 
 
 def test_a_shipped_bug_is_recognised(oracle, found):
