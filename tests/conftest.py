@@ -16,6 +16,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 # Each operation runs once, so optimising it takes longer than running it.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+# The tests start hundreds of processes, and in each the idle threads of NumPy and torch would spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 LONG_FILES = (
     "test_planted_faults.py",

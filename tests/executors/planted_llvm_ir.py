@@ -34,7 +34,7 @@ HIPBackend.make_llir = staticmethod(make_llir)
 
 # Hashing Triton's library, and importing torch where nothing launches, would take most of a test's time.
 cache.triton_key = lambda: "planted" + os.environ["PLANTED"]
-if '"compiler"' in sys.argv[-1].partition(",")[0]:
+if re.match(r'{"role": "(compiler|interpreter)"', sys.argv[-1]):
     sys.modules["tritonfuzz_worker.kernels"].avoid_torch({"imports": (), "setup": ""})
 """
 """A fault in $PLANTED that ends in `:before` or `:after` is only on that side of LLVM's optimiser."""

@@ -25,7 +25,7 @@ CUDABackend.make_ptx = make_ptx
 
 # Hashing Triton's library, and importing torch where nothing launches, would take most of a test's time.
 cache.triton_key = lambda: "planted"
-if '"compiler"' in sys.argv[-1].partition(",")[0]:
+if re.match(r'{"role": "(compiler|interpreter)"', sys.argv[-1]):
     sys.modules["tritonfuzz_worker.kernels"].avoid_torch({"imports": (), "setup": ""})
 """
 """Of the faults named in $PLANTED, `maximum` takes the minimum, and `barrier` drops them all."""

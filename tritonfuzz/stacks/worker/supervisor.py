@@ -53,6 +53,8 @@ def main(encoded: str) -> None:
 
 
 def _warm_role(settings: dict[str, Any], host: Connection) -> Any:
+    if settings["tuned"]:
+        gc.set_threshold(20_000)  # It comes first, since collecting takes a tenth of torch's import.
     try:
         for name in settings["imports"]:
             importlib.import_module(name)
@@ -65,8 +67,6 @@ def _warm_role(settings: dict[str, Any], host: Connection) -> Any:
     # Triton 3.0 and 3.1 leave threads behind, and a child that collected their owners would hang.
     gc.collect()
     gc.freeze()
-    if settings["tuned"]:
-        gc.set_threshold(20_000)
     return role
 
 
