@@ -185,8 +185,7 @@ class Executor(ABC):
 
     def build(self, case: Case, target: Target | None) -> Build:
         """Returns a build that suits this executor. With no target, it serves to ask the front end."""
-        profile = self.toolchain.profile
-        target = target or next(filter(case.suits, profile.targets), profile.front_end)
+        target = target or self.toolchain.profile.front_end_for(case)
         return Build(self.toolchain, case, target, for_launch=self.needs_device)
 
     def verified(self, failure: Failure) -> Failure | None:

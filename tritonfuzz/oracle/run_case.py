@@ -142,8 +142,7 @@ class _Sequence:
         self._builds = [
             self._build(variant.case, each) for each in profile.targets if variant.case.suits(each)
         ]
-        front_end = self._builds[0].target if self._builds else profile.front_end
-        self._front_end = Build(oracle.toolchain, variant.case, front_end)
+        self._front_end = Build(oracle.toolchain, variant.case, profile.front_end_for(variant.case))
         self._compiled: set[Build] = set()
 
     def _build(self, case: Case, target: Target) -> Build:

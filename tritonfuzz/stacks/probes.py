@@ -80,6 +80,10 @@ class Profile:
         """The target through which to ask whether the front end accepts a kernel."""
         return self.targets[0] if self.targets else _STAND_IN
 
+    def front_end_for(self, case: Case) -> Target:
+        """Prefers the target that a case was written for, since another may refuse its options."""
+        return next(filter(case.suits, self.targets), self.front_end)
+
 
 @dataclass(frozen=True)
 class BasicProfile:
