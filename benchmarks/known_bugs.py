@@ -23,15 +23,12 @@ from tests.known_bugs.cases import KNOWN_BUGS
 from tests.known_bugs.kit import RELEASES, KnownBug
 from tritonfuzz.errors import CannotRun
 from tritonfuzz.executors import Build, Kind, Result
-from tritonfuzz.mutations import Variant
 from tritonfuzz.oracle import Oracle
 from tritonfuzz.report import Setting, finding_files, write_files
 from tritonfuzz.stacks import Stack, Workers, probe
 from tritonfuzz.stacks.releases import locate_triton
-from tritonfuzz.triage import DedupKey, Finding
 from tritonfuzz.triage.bisect import Answer, bisect
-from tritonfuzz.triage.blaming import blame
-from tritonfuzz.triage.features import features_of
+from tritonfuzz.triage.investigate import finding_of
 from tritonfuzz.triage.nearby import nearby
 
 from .harness import figure, share
@@ -60,10 +57,8 @@ def crashes(bugs: list[KnownBug], stack_of: Callable[[str], Stack], jobs: int, b
             if failure is None:
                 print(f"  {bug.name:40}MISSED: it compiles on {bug.bad[-1]}", flush=True)
                 continue
-            inputs = oracle.inputs(bug.case)
-            found = blame(failure, inputs, oracle, time.time() + _SECONDS)
-            key = DedupKey.of_blamed(failure, found, features_of(bug.case, oracle.capabilities))
-            finding = Finding(key, failure, inputs, Variant(bug.case, (), bug.case), blame=found)
+            finding = finding_of(failure, oracle, time.time() + _SECONDS)
+            found = finding.blame
             write_files(finding_files(finding, Setting(stack, oracle.profile, workers.limits)), Path(folder))
             rows = list(bisect(Path(folder, "repro.py"), RELEASES if bisects else (), stack_of, jobs))
         window = tuple(row.name for row in rows if row.answer is Answer.FAILS) == bug.bad

@@ -18,8 +18,8 @@ from tritonfuzz.stacks import Stack, Workers
 from tritonfuzz.stacks.probes import BasicProfile, find_basics
 from tritonfuzz.triage import DedupKey
 from tritonfuzz.triage.history import Answer
+from tritonfuzz.triage.investigate import finding_of
 from tritonfuzz.triage.shipped import ShippedBug
-from tritonfuzz.triage.unreduced import finding_of
 
 from .causes import noted
 

@@ -83,6 +83,14 @@ def is_only_slow(hang: Failure, oracle: Oracle) -> bool:
     return oracle.rerun(hang, oracle.inputs(hang.case), effort).result is Result.PASSED
 
 
+def finding_of(failure: Failure, oracle: Oracle, deadline: float, brief: bool = False) -> Finding:
+    """Blames a failure's own case, and gives it the key of that blame. `brief` is as for `blame`."""
+    case, inputs = failure.case, oracle.inputs(failure.case)
+    found = blame(failure, inputs, oracle, deadline, brief=brief)
+    key = DedupKey.of_blamed(failure, found, features_of(case, oracle.capabilities))
+    return Finding(key, failure, inputs, Variant(case, (), case), blame=found)
+
+
 def locate(record: FailureRecord, oracle: Oracle, budget: Budget) -> Located | None:
     """Finds where an unreduced failure first goes wrong. It returns None if that does not come back."""
     # A limit on processor time gives the same answer every time, and a slow one.
@@ -97,9 +105,8 @@ def locate(record: FailureRecord, oracle: Oracle, budget: Budget) -> Located | N
         return None
     if record.key.decisive:
         return Located(failure, DedupKey(failure.identity), rate)
-    found = blame(failure, oracle.inputs(failure.case), oracle, budget.extra(BLAME_SECONDS), brief=True)
-    key = DedupKey.of_blamed(failure, found, features_of(failure.case, oracle.capabilities))
-    return Located(failure, key, rate, found)
+    found = finding_of(failure, oracle, budget.extra(BLAME_SECONDS), brief=True)
+    return Located(failure, found.key, rate, found.blame)
 
 
 def locate_in_emulation(record: FailureRecord, oracle: Oracle, budget: Budget) -> Located | None:

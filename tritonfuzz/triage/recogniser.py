@@ -15,8 +15,8 @@ from ..reference import Unevaluable
 from .dedup_key import DedupKey
 from .features import listed
 from .finding import Finding
+from .investigate import finding_of
 from .known import KnownBug
-from .unreduced import finding_of
 
 _HANG_SHARE = 0.25
 

@@ -7,11 +7,9 @@ from ..executors.interpreter import InterpreterExecutor
 from ..executors.interpreter.known_bugs import known_interpreter_bug
 from ..mutations import Variant
 from ..oracle import CrossCheck, Oracle
-from .blaming import blame
 from .dedup_key import DedupKey
-from .features import features_of
 from .finding import Finding
-from .investigate import reproduce
+from .investigate import finding_of, reproduce
 from .records import FailureRecord
 
 
@@ -42,11 +40,3 @@ def unreduced_finding(failure: Failure, oracle: Oracle, deadline: float) -> Find
     if not failures:
         return None
     return replace(finding_of(failures[0], oracle, deadline), rate=(len(failures), runs), minimal=False)
-
-
-def finding_of(failure: Failure, oracle: Oracle, deadline: float, brief: bool = False) -> Finding:
-    """Blames a failure's own case, and gives it the key of that blame. `brief` is as for `blame`."""
-    case, inputs = failure.case, oracle.inputs(failure.case)
-    found = blame(failure, inputs, oracle, deadline, brief=brief)
-    key = DedupKey.of_blamed(failure, found, features_of(case, oracle.capabilities))
-    return Finding(key, failure, inputs, Variant(case, (), case), blame=found)
